@@ -1,0 +1,61 @@
+// swift-tools-version: 6.0
+import PackageDescription
+
+func system(_ name: String, debian package: String) -> Target {
+    .systemLibrary(name: name, path: "Sources/System/\(name)", providers: [.apt([package])])
+}
+
+func library(_ name: String, in layer: String, uses: [Target.Dependency]) -> Target {
+    .target(name: name, dependencies: uses, path: "Sources/\(layer)/\(name)")
+}
+
+func program(_ name: String, uses: [Target.Dependency]) -> Target {
+    .executableTarget(name: name, dependencies: uses + ["CurfewCommandLine"], path: "Sources/Programs/\(name)")
+}
+
+// Each target uses only targets below it. Device and server never use each other.
+let package = Package(
+    name: "Curfew",
+    products: [.library(name: "CurfewKit", targets: ["CurfewKit"])]
+        + ["curfew", "curfewd", "curfew-server", "curfew-admin"].map { .executable(name: $0, targets: [$0]) },
+    targets: [
+        program("curfew", uses: ["CurfewKit", "CurfewQRCode"]),
+        program("curfewd", uses: ["CurfewDaemon"]),
+        program("curfew-server", uses: ["CurfewServer"]),
+        program("curfew-admin", uses: ["CurfewProtocol", "CurfewTransport", "CurfewConfig"]),
+
+        library(
+            "CurfewDaemon", in: "Device",
+            uses: ["CurfewKit", "CurfewVault", "CurfewGate", "CurfewTransport", "CurfewConfig"]),
+        library("CurfewKit", in: "Device", uses: ["CurfewSystem"]),
+        library("CurfewVault", in: "Device", uses: ["CurfewDeviceKey", "CurfewEnvelope", "CurfewSQLite"]),
+        library("CurfewDeviceKey", in: "Device", uses: ["CurfewProtocol", "CurfewEnvelope"]),
+        library("CurfewGate", in: "Device", uses: ["CurfewProtocol"]),
+
+        library("CurfewServer", in: "Server", uses: ["CurfewStore", "CurfewHTTP", "CurfewEnvelope", "CurfewConfig"]),
+        library("CurfewStore", in: "Server", uses: ["CurfewAuthority", "CurfewSQLite"]),
+        library("CurfewHTTP", in: "Server", uses: ["CurfewSystem", "COpenSSL"]),
+        library("CurfewAuthority", in: "Server", uses: ["CurfewProtocol"]),
+
+        library("CurfewProtocol", in: "Common", uses: ["CurfewCrypto"]),
+        library("CurfewEnvelope", in: "Common", uses: ["CurfewCrypto"]),
+        library("CurfewCrypto", in: "Common", uses: ["CurfewSystem", "COpenSSL", "CArgon2", "CUnistring"]),
+        library("CurfewSQLite", in: "Common", uses: ["CurfewSystem", "CSQLite"]),
+        library("CurfewTransport", in: "Common", uses: ["CurfewSystem", "CCurl", "COpenSSL"]),
+        library("CurfewConfig", in: "Common", uses: ["CurfewSystem", "CYAML"]),
+        library("CurfewCommandLine", in: "Common", uses: ["CurfewSystem"]),
+        library("CurfewQRCode", in: "Common", uses: ["CQREncode"]),
+        library("CurfewSystem", in: "Common", uses: ["CurfewCore", "CLinux"]),
+        library("CurfewCore", in: "Common", uses: []),
+
+        system("CArgon2", debian: "libargon2-dev"),
+        system("CCurl", debian: "libcurl4-openssl-dev"),
+        system("CLinux", debian: "libc6-dev"),
+        system("COpenSSL", debian: "libssl-dev"),
+        system("CQREncode", debian: "libqrencode-dev"),
+        system("CSQLite", debian: "libsqlite3-dev"),
+        system("CUnistring", debian: "libunistring-dev"),
+        system("CYAML", debian: "libyaml-dev"),
+    ],
+    swiftLanguageModes: [.v6]
+)

@@ -1,0 +1,56 @@
+import CurfewCore
+
+package struct Option: Sendable {
+    let name: String
+    /// The placeholder for its value, or nil for a switch.
+    let value: String?
+    let help: String
+    let repeats: Bool
+
+    package init(_ name: String, _ value: String? = nil, help: String, repeats: Bool = false) {
+        (self.name, self.value, self.help, self.repeats) = (name, value, help, repeats)
+    }
+
+    var usage: String { value.map { "--\(name) \($0)" } ?? "--\(name)" }
+}
+
+/// One row of the table from which a program parses its arguments and writes its help.
+package struct Command: Sendable {
+    let words: [String]
+    /// Placeholders: `NAME` is required, `[NAME]` optional, and `NAME…` may repeat.
+    let operands: [String]
+    let summary: String
+    let example: String
+    let options: [Option]
+    let run: @Sendable (Invocation) async throws -> Void
+
+    package init(
+        _ name: String, operands: [String] = [], summary: String, example: String, options: [Option] = [],
+        run: @escaping @Sendable (Invocation) async throws -> Void
+    ) {
+        words = name.split(separator: " ").map(String.init)
+        (self.operands, self.summary, self.example, self.options, self.run) = (operands, summary, example, options, run)
+    }
+
+    var usage: String { (words + operands).joined(separator: " ") }
+}
+
+/// A command's arguments, checked against its row.
+package struct Invocation: Sendable {
+    package let operands: [String]
+    package let console: Console
+    let values: [String: [String]]
+    let helpHint: String
+
+    package func operand(_ index: Int) -> String? { operands.indices.contains(index) ? operands[index] : nil }
+    package func has(_ option: String) -> Bool { values[option] != nil }
+    package func value(_ option: String) -> String? { values[option]?.last }
+    package func list(_ option: String) -> [String] { (values[option] ?? []).flatMap(\.listItems) }
+
+    package func required(_ option: String) throws(Failure) -> String {
+        guard let value = value(option) else { throw misuse("--\(option) is required.") }
+        return value
+    }
+
+    package func misuse(_ message: String) -> Failure { Failure(.usage, message, hint: helpHint) }
+}

@@ -1,0 +1,117 @@
+import CurfewCore
+import CurfewSystem
+
+/// A value in a YAML file, which knows where it stands so that every error can say so.
+package struct Setting: Sendable {
+    enum Value {
+        case text(String)
+        case list([Setting])
+        case members([Setting])
+    }
+
+    package let file: String
+    package let line: Int
+    package let key: String
+    var value: Value
+
+    /// Reads a file whose top level may have `keys` and the format's `version`.
+    package static func load(_ path: String, keys: [String]) throws(Failure) -> Settings {
+        try parse(Files.readInput(path, limit: Limits.configurationFile), file: path, keys: keys)
+    }
+
+    package static func parse(_ bytes: Bytes, file: String, keys: [String]) throws(Failure) -> Settings {
+        let root = try YAMLParser(text: TextFile.decode(bytes), file: file).document()
+        if let version = try root.members().first(where: { $0.key == "version" }), try version.text() != "1" {
+            throw version.error("This release reads only version 1 of the file.", hint: "Upgrade Curfew.")
+        }
+        return try root.section(keys: keys + ["version"])
+    }
+
+    /// `text` as a YAML scalar.
+    package static func quote(_ text: String) -> String {
+        let escaped = text.unicodeScalars.map { scalar in
+            if scalar.isControl || scalar == "\u{A0}" {
+                return "\\u" + String(0x10000 + scalar.value, radix: 16).dropFirst()
+            }
+            return scalar == "\"" || scalar == "\\" ? "\\\(scalar)" : String(scalar)
+        }
+        return "\"\(escaped.joined())\""
+    }
+
+    var isEmpty: Bool { if case .text("") = value { true } else { false } }
+
+    package func error(_ message: String, hint: String) -> Failure {
+        Failure.invalid(message, hint: hint).located(in: file, line: line)
+    }
+
+    package func text() throws(Failure) -> String {
+        guard case .text(let text) = value else {
+            throw error("\(key.printable) takes a single value.", hint: "Check the indentation here.")
+        }
+        guard !text.trimmed.isEmpty else {
+            throw error("\(key.printable) has no value.", hint: "Give one, or remove the line.")
+        }
+        return text.trimmed
+    }
+
+    /// A YAML list, or one line with commas.
+    package func list() throws(Failure) -> [String] {
+        guard case .list(let items) = value else { return try text().listItems }
+        return try items.map { item throws(Failure) in try item.text() }
+    }
+
+    package var isList: Bool { if case .list = value { true } else { false } }
+
+    /// A path, taken from the file's own folder unless it is absolute.
+    package func path() throws(Failure) -> String { located(path: try text()) }
+
+    package func located(path: String) -> String { path.hasPrefix("/") ? path : "\(Files.parent(of: file))/\(path)" }
+
+    /// Runs `body`, and adds this setting's place to its error.
+    package func reading<Value>(_ body: () throws -> Value) throws(Failure) -> Value {
+        do {
+            return try body()
+        } catch {
+            let failure = Failure(error)
+            throw failure.line == nil ? self.error(failure.message, hint: failure.hint) : failure
+        }
+    }
+
+    package func parsed<Value>(_ parse: (String) throws -> Value) throws(Failure) -> Value {
+        try reading { try parse(text()) }
+    }
+
+    package func members() throws(Failure) -> [Setting] {
+        if isEmpty { return [] }
+        guard case .members(let members) = value else {
+            throw error(
+                "\(key.printable) must hold lines of \"key: value\".",
+                hint: "Put a space after each colon, and compare the file with the example.")
+        }
+        return members
+    }
+
+    package func section(keys: [String]) throws(Failure) -> Settings {
+        let members = try members()
+        if let unknown = members.first(where: { !keys.contains($0.key) }) {
+            let all = "The keys here are: \(keys.joined(separator: ", "))."
+            throw unknown.error(
+                "Unknown key \(unknown.key.quoted).", hint: Spelling.hint(for: unknown.key, among: keys, otherwise: all)
+            )
+        }
+        return Settings(parent: self, members: members)
+    }
+}
+
+/// The members of one mapping, all of which are known keys.
+package struct Settings: Sendable {
+    let parent: Setting
+    let members: [Setting]
+
+    package subscript(key: String) -> Setting? { members.first { $0.key == key } }
+
+    package func required(_ key: String) throws(Failure) -> Setting {
+        guard let member = self[key] else { throw parent.error("The key \"\(key)\" is missing.", hint: "Add it.") }
+        return member
+    }
+}

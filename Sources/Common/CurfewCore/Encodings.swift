@@ -1,0 +1,62 @@
+package typealias Bytes = [UInt8]
+
+extension [UInt8] {
+    private static let base64Digits = Bytes("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_".utf8)
+    private static let base64Values: Bytes = (0...255).map { UInt8(base64Digits.firstIndex(of: $0) ?? 0xFF) }
+
+    package var hex: String { encoded(bits: 4, digits: Bytes("0123456789abcdef".utf8)) }
+    package var base32: String { encoded(bits: 5, digits: Bytes("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567".utf8)) }
+    package var base64URL: String { encoded(bits: 6, digits: Self.base64Digits) }
+
+    /// Accepts only the canonical form, so that a value has one spelling.
+    package init?(base64URL text: some Collection<UInt8>) {
+        let values = Self.base64Values
+        var (pending, bits) = (UInt32(0), 0)
+        self = []
+        reserveCapacity(text.count * 3 / 4)
+        for digit in text {
+            let value = values[Int(digit)]
+            guard value < 64 else { return nil }
+            pending = pending << 6 | UInt32(value)
+            bits += 6
+            if bits >= 8 {
+                bits -= 8
+                append(UInt8(truncatingIfNeeded: pending >> bits))
+            }
+        }
+        guard bits < 6, pending & (1 << bits - 1) == 0 else { return nil }
+    }
+
+    private func encoded(bits width: Int, digits: Bytes) -> String {
+        var text = Bytes()
+        text.reserveCapacity(count * 8 / width + 1)
+        var (pending, bits) = (0, 0)
+        let mask = 1 << width - 1
+        for byte in self {
+            pending = (pending << 8 | Int(byte)) & 0xFFFF
+            bits += 8
+            while bits >= width {
+                bits -= width
+                text.append(digits[pending >> bits & mask])
+            }
+        }
+        if bits > 0 { text.append(digits[pending << (width - bits) & mask]) }
+        return String(decoding: text, as: UTF8.self)
+    }
+}
+
+/// Bytes that travel in JSON as base64url.
+package struct Blob: Codable, Hashable, Sendable {
+    package var bytes: Bytes
+
+    package init(_ bytes: Bytes) { self.bytes = bytes }
+
+    package init(from decoder: any Decoder) throws {
+        guard let bytes = Bytes(base64URL: try String(from: decoder).utf8) else {
+            throw DecodingError.dataCorrupted(.init(codingPath: decoder.codingPath, debugDescription: "not base64url"))
+        }
+        self.bytes = bytes
+    }
+
+    package func encode(to encoder: any Encoder) throws { try bytes.base64URL.encode(to: encoder) }
+}

@@ -1,0 +1,89 @@
+/// The error of every Curfew program: a stable code, a cause and a next step.
+package struct Failure: Error, Codable, Equatable, Sendable {
+    package enum Code: String, Codable, Sendable {
+        case failed, usage, locked, stale, unenrolled, throttled, untrusted, forbidden, corrupt
+        case invalidInput = "invalid_input"
+        case wrongFactor = "wrong_factor"
+        case serverUnreachable = "server_unreachable"
+        case daemonUnreachable = "daemon_unreachable"
+        case notFound = "not_found"
+        case diskFull = "disk_full"
+
+        /// A code from a later version reads as `failed`, so that its message still reaches the user.
+        package init(from decoder: any Decoder) throws {
+            self = Code(rawValue: try String(from: decoder)) ?? .failed
+        }
+
+        package var exitStatus: Int32 {
+            switch self {
+            case .failed, .diskFull: 1
+            case .usage, .invalidInput: 2
+            case .locked: 3
+            case .stale: 4
+            case .unenrolled: 5
+            case .wrongFactor, .throttled: 6
+            case .serverUnreachable, .daemonUnreachable: 7
+            case .notFound: 8
+            case .untrusted, .forbidden, .corrupt: 9
+            }
+        }
+    }
+
+    package var code: Code
+    package var message: String
+    package var hint: String
+    package var reason: String?
+    package var attemptsLeft: Int?
+    package var retryAfterSeconds: Int64?
+    package var file: String?
+    package var line: Int?
+    /// The settings at fault, each as `[policy, key]`, so that a client can find their lines.
+    package var settings: [[String]]?
+
+    package init(
+        _ code: Code, _ message: String, hint: String, reason: String? = nil, attemptsLeft: Int? = nil,
+        retryAfterSeconds: Int64? = nil
+    ) {
+        self.code = code
+        self.message = message
+        self.hint = hint
+        self.reason = reason
+        self.attemptsLeft = attemptsLeft
+        self.retryAfterSeconds = retryAfterSeconds
+    }
+
+    package init(_ error: any Error) {
+        self = error as? Failure ?? Failure(.failed, "Unexpected error: \(error).", hint: "Try again, then report it.")
+    }
+
+    package static func invalid(_ message: String, hint: String) -> Failure {
+        Failure(.invalidInput, message, hint: hint)
+    }
+
+    /// A stored or signed format whose version this release does not know.
+    package static func newerFormat(_ what: String, version: Int) -> Failure {
+        Failure(
+            .failed, "\(what) has format version \(version), which this release cannot read.", hint: "Upgrade Curfew.")
+    }
+
+    package func located(in file: String, line: Int?) -> Failure {
+        var located = self
+        located.file = file
+        located.line = line
+        located.message = line.map { "\(file):\($0): \(message)" } ?? "\(file): \(message)"
+        return located
+    }
+
+    package func with(hint: String) -> Failure {
+        var copy = self
+        copy.hint = hint
+        return copy
+    }
+}
+
+/// How a failure travels as JSON.
+package struct FailureBody: Codable, Sendable {
+    package var error: Failure
+
+    package init(_ error: Failure) { self.error = error }
+}

@@ -1,0 +1,42 @@
+/// Every size limit. Sizes are bytes unless the name says otherwise.
+package enum Limits {
+    // What people type.
+    package static let name = 512
+    package static let secret = 1024
+    package static let minimumPasswordCharacters = 12
+    package static let invite = 2048
+    package static let url = 255
+    package static let durationSeconds: Int64 = 3650 * 86_400
+    package static let configurationFile = 256 << 10
+    package static let configurationDepth = 8
+
+    // What the server keeps.
+    package static let record = 1 << 20
+    package static let fieldsInRecord = 256
+    package static let policies = 256
+    package static let networksInPolicy = 64
+    package static let groupsOfUser = 64
+
+    // HTTP.
+    package static let requestHead = 16 << 10
+    package static let requestHeaders = 100
+    package static let deviceRequest = 16 << 10
+    package static let syncRequest = 256 << 10
+    package static let adminRequest = 4 << 20
+    package static let reply = 16 << 20
+    package static let connections = 16_384
+    package static let collections = 4096
+    package static let objectsInPage = 500
+    package static let page = 4 << 20
+    package static let rowsInPage = 1000
+
+    // The device.
+    package static let frameToDaemon = 16 << 10
+    package static let frameFromDaemon = 8 << 20
+    package static let clientsOfUser = 64
+    package static let gateSlot = 16 << 10
+    package static let ledgerSlot = 32 << 10
+    package static let enrolmentFile = 256 << 10
+    package static let keyFile = 16 << 20
+    package static let unsentReceipts = 8
+}

@@ -1,0 +1,40 @@
+/// The rule for names of users, groups, policies, collections, records and fields.
+package enum Names {
+    package static func check(_ name: String, of kind: String) throws(Failure) {
+        guard !name.trimmed.isEmpty else { throw .invalid("The \(kind) name is empty.", hint: "Give it a name.") }
+        guard name.utf8.count <= Limits.name else {
+            throw .invalid("The \(kind) name is longer than \(Limits.name) bytes.", hint: "Shorten it.")
+        }
+        guard !name.unicodeScalars.contains(where: \.isControl) else {
+            throw .invalid("The \(kind) name \(name.quoted) holds a control character.", hint: "Remove it.")
+        }
+    }
+
+    /// A collection as typed alone, where a trailing slash is harmless.
+    package static func collection(_ text: String) throws(Failure) -> String {
+        let (name, rest) = text.cut(at: "/") ?? (text, "")
+        try check(name, of: "collection")
+        guard rest.isEmpty else {
+            throw .invalid("\(text.quoted) names a record, not a collection.", hint: "Use \(name.quoted) alone.")
+        }
+        return name
+    }
+}
+
+/// `COLLECTION/NAME`. The first slash ends the collection.
+package struct RecordPath: Equatable, Sendable {
+    package let collection: String
+    package let name: String
+
+    package init(_ text: String) throws(Failure) {
+        guard let (collection, name) = text.cut(at: "/") else {
+            throw .invalid("\(text.quoted) has no collection.", hint: "Write it as COLLECTION/NAME, such as ward/door.")
+        }
+        try Names.check(collection, of: "collection")
+        try Names.check(name, of: "record")
+        self.collection = collection
+        self.name = name
+    }
+
+    package var text: String { "\(collection)/\(name)" }
+}

@@ -1,0 +1,68 @@
+import COpenSSL
+import CurfewCore
+import CurfewSystem
+import Glibc
+
+/// An X.509 certificate for TLS.
+package final class Certificate {
+    private let pointer: OpaquePointer
+
+    deinit { X509_free(pointer) }
+
+    /// Reads the first certificate of a PEM file.
+    package init(file: String) throws {
+        let text = try Files.readInput(file, limit: Limits.configurationFile * 16)
+        let pointer = text.withUnsafeBytes {
+            let source = BIO_new_mem_buf($0.baseAddress, Int32($0.count))
+            defer { BIO_free(source) }
+            return source.flatMap { PEM_read_bio_X509($0, nil, nil, nil) }
+        }
+        guard let pointer else {
+            ERR_clear_error()
+            throw Failure.invalid("\(file) holds no certificate.", hint: "Give a file in PEM format.")
+        }
+        self.pointer = pointer
+    }
+
+    /// Makes a P-256 key and a certificate for `host`. Clients pin the key, so the dates are wide.
+    package static func writeSelfSigned(host: String, certificateFile: String, keyFile: String) throws {
+        let key = try P256Key().handle
+        guard let certificate = X509_new() else { return try check(false) }
+        defer { X509_free(certificate) }
+        let name = X509_get_subject_name(certificate)
+        let alternative = X509V3_EXT_conf_nid(
+            nil, nil, NID_subject_alt_name, (IPAddress(host) == nil ? "DNS:" : "IP:") + host)
+        defer { X509_EXTENSION_free(alternative) }
+        try check(X509_set_version(certificate, 2) == 1)
+        try check(ASN1_INTEGER_set_uint64(X509_get_serialNumber(certificate), .random(in: 1..<1 << 63)) == 1)
+        try check(X509_gmtime_adj(X509_getm_notBefore(certificate), -86_400) != nil)
+        try check(X509_gmtime_adj(X509_getm_notAfter(certificate), 20 * 365 * 86_400) != nil)
+        try check(X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_FLAG, "Curfew", -1, -1, 0) == 1)
+        try check(X509_set_issuer_name(certificate, name) == 1 && X509_set_pubkey(certificate, key.pointer) == 1)
+        try check(alternative != nil && X509_add_ext(certificate, alternative, -1) == 1)
+        try check(X509_sign(certificate, key.pointer, EVP_sha256()) > 0)
+        try write(keyFile) { PEM_write_bio_PrivateKey($0, key.pointer, nil, nil, 0, nil, nil) }
+        try write(certificateFile) { PEM_write_bio_X509($0, certificate) }
+    }
+
+    private static func write(_ path: String, pem: (OpaquePointer) -> Int32) throws {
+        guard let memory = BIO_new(BIO_s_secmem()) else { return try check(false) }
+        defer { BIO_free(memory) }
+        try check(pem(memory) == 1)
+        let text = SecretBytes(capacity: 8192) { Int(max(0, BIO_read(memory, $0.baseAddress, 8192))) }
+        try Files.replace(path) { try $0.store(text, at: 0) }
+    }
+
+    package var isSelfSigned: Bool { X509_self_signed(pointer, 1) == 1 }
+
+    /// The SHA-256 of the public key's DER form.
+    package func pin() throws -> Bytes {
+        let key = X509_get_X509_PUBKEY(pointer)
+        var der = Bytes(repeating: 0, count: Int(max(0, i2d_X509_PUBKEY(key, nil))))
+        try der.withUnsafeMutableBytes {
+            var cursor = $0.start
+            try check(i2d_X509_PUBKEY(key, &cursor) == $0.count)
+        }
+        return Hashing.sha256(der)
+    }
+}

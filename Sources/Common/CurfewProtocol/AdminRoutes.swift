@@ -1,0 +1,102 @@
+import CurfewCore
+
+/// The routes of administrators: JSON in a POST, with a bearer token.
+package enum AdminRoutes {
+    package static let showPolicies = Route<PolicyName, PolicyList>("admin/policy/show")
+    package static let changePolicies = Route<PolicyChange, PolicyList>("admin/policy/change")
+    package static let removePolicy = Route<PolicyName, Change>("admin/policy/remove")
+    package static let addUser = Route<UserRequest, UserView>("admin/user/add")
+    package static let setUser = Route<UserRequest, UserView>("admin/user/set")
+    package static let inviteUser = Route<UserRequest, UserView>("admin/user/invite")
+    package static let resetUser = Route<UserRequest, UserView>("admin/user/reset")
+    package static let showUser = Route<UserRequest, UserView>("admin/user/show")
+    package static let listUsers = Route<Listing, Page<UserView>>("admin/user/list")
+    package static let setUserStatus = Route<StatusChange, UserView>("admin/user/status")
+    package static let showDevice = Route<DeviceRequest, DeviceView>("admin/device/show")
+    package static let setDevice = Route<DeviceRequest, DeviceView>("admin/device/set")
+    package static let listDevices = Route<Listing, Page<DeviceView>>("admin/device/list")
+    package static let setDeviceStatus = Route<StatusChange, DeviceView>("admin/device/status")
+    package static let putRecord = Route<RecordRequest, RecordChange>("admin/record/put")
+    package static let removeRecord = Route<RecordRequest, RecordChange>("admin/record/remove")
+    package static let listRecords = Route<Listing, Page<RecordView>>("admin/record/list")
+    package static let listCollections = Route<Listing, Page<CollectionView>>("admin/collection/list")
+    package static let share = Route<ShareRequest, CollectionView>("admin/collection/share")
+}
+
+package struct PolicyName: Codable, Sendable {
+    package var name: String?
+
+    package init(_ name: String?) { self.name = name }
+}
+
+package struct PolicyChange: Codable, Sendable {
+    package var policies: [String: [String: String]]
+    /// Whether each policy given loses the keys that it does not list.
+    package var replace: Bool
+    package var dryRun: Bool
+
+    package init(policies: [String: [String: String]], replace: Bool, dryRun: Bool) {
+        (self.policies, self.replace, self.dryRun) = (policies, replace, dryRun)
+    }
+}
+
+package struct UserRequest: Codable, Sendable {
+    package var name: String
+    package var policy: String?
+    package var groups: [String]?
+    package var inviteSeconds: Int64?
+    package var resetPassword: Bool?
+    package var resetTotp: Bool?
+
+    package init(name: String) { self.name = name }
+}
+
+package struct DeviceRequest: Codable, Sendable {
+    package var id: String
+    package var policy: String?
+    package var forSeconds: Int64?
+    package var clearPolicy: Bool?
+    package var clearFlags: Bool?
+
+    package init(id: String) { self.id = id }
+}
+
+package struct StatusChange: Codable, Sendable {
+    /// A user's name or a device's id.
+    package var subject: String
+    package var status: AccessStatus
+    package var reason: String?
+
+    package init(subject: String, status: AccessStatus, reason: String?) {
+        (self.subject, self.status, self.reason) = (subject, status, reason)
+    }
+}
+
+package struct Listing: Codable, Sendable {
+    /// The `next` of the previous page.
+    package var after: String?
+    package var user: String?
+    package var unconfirmed: Bool?
+    package var collection: String?
+
+    package init() {}
+}
+
+package struct RecordRequest: Codable, Sendable {
+    package var path: String
+    package var fields: [String: Blob]?
+
+    package init(path: String, fields: [String: Blob]? = nil) { (self.path, self.fields) = (path, fields) }
+}
+
+package struct ShareRequest: Codable, Sendable {
+    package var collection: String
+    package var users: [String]
+    package var groups: [String]
+    /// False takes the share away.
+    package var shared: Bool
+
+    package init(collection: String, users: [String], groups: [String], shared: Bool) {
+        (self.collection, self.users, self.groups, self.shared) = (collection, users, groups, shared)
+    }
+}

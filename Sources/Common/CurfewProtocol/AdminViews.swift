@@ -1,0 +1,112 @@
+import CurfewCore
+
+package enum AccessStatus: String, Codable, Sendable {
+    case active, suspended, revoked
+}
+
+package struct Page<Item: Codable & Sendable>: Codable, Sendable {
+    package var items: [Item]
+    package var next: String?
+
+    package init(items: [Item], next: String?) { (self.items, self.next) = (items, next) }
+}
+
+package struct Change: Codable, Sendable {
+    package var changed: Bool
+
+    package init(changed: Bool) { self.changed = changed }
+}
+
+package struct PolicyList: Codable, Sendable {
+    package var book: PolicyBook
+    /// The policies that the request was about.
+    package var names: [String]
+    /// One line for each value in force that differs from before.
+    package var changes: [String] = []
+    package var warnings: [String] = []
+    package var changed = false
+
+    package init(book: PolicyBook, names: [String]) { (self.book, self.names) = (book, names) }
+}
+
+package struct DeviceView: Codable, Sendable {
+    package var id: String
+    package var user: String
+    package var hostname: String
+    package var policy: String
+    package var protection: Protection
+    package var status: AccessStatus
+    /// Whether the device has acknowledged `status`.
+    package var confirmed = false
+    package var flags: [String] = []
+    @Nullable package var serial: String?
+    @Nullable package var lastAddress: String?
+    @Nullable package var lastChecked: Timestamp?
+    /// Null if a lease without an end was ever issued.
+    @Nullable package var leaseEndsBy: Timestamp?
+    @Nullable package var policyUntil: Timestamp?
+    @Nullable package var reason: String?
+    package var changed: Bool?
+    package var warnings: [String]?
+
+    package init(id: String, user: String, facts: DeviceFacts, policy: String, status: AccessStatus) {
+        (self.id, self.user, self.policy, self.status) = (id, user, policy, status)
+        (hostname, protection) = (facts.hostname, facts.protection)
+        serial = facts.serial
+    }
+}
+
+package struct UserView: Codable, Sendable {
+    package var name: String
+    package var status: AccessStatus
+    package var policy: String
+    package var groups: [String]
+    package var hasPassword = false
+    package var hasTotp = false
+    package var devices: [DeviceView]?
+    package var invite: String?
+    package var inviteExpires: Timestamp?
+    package var changed: Bool?
+    package var warnings: [String]?
+
+    package init(name: String, status: AccessStatus, policy: String, groups: [String]) {
+        (self.name, self.status, self.policy, self.groups) = (name, status, policy, groups)
+    }
+}
+
+package struct RecordView: Codable, Sendable {
+    package var path: String
+    package var collection: String
+    package var name: String
+    package var updated: Timestamp
+
+    package init(path: RecordPath, updated: Timestamp) {
+        (self.path, collection, name, self.updated) = (path.text, path.collection, path.name, updated)
+    }
+}
+
+package struct RecordChange: Codable, Sendable {
+    package var path: String
+    package var changed: Bool
+    /// Whether anybody receives the collection.
+    package var shared: Bool
+    /// Fields that the record had and no longer has.
+    package var removedFields: [String] = []
+
+    package init(path: String, changed: Bool, shared: Bool) {
+        (self.path, self.changed, self.shared) = (path, changed, shared)
+    }
+}
+
+package struct CollectionView: Codable, Sendable {
+    package var name: String
+    package var records: Int64
+    package var users: [String]
+    package var groups: [String]
+    package var changed: Bool?
+    package var warnings: [String]?
+
+    package init(name: String, records: Int64, users: [String], groups: [String]) {
+        (self.name, self.records, self.users, self.groups) = (name, records, users, groups)
+    }
+}

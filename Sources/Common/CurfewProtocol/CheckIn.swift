@@ -1,0 +1,134 @@
+import CurfewCore
+
+package struct CheckIn: Message, Equatable {
+    package static let type = "curfew-checkin"
+
+    package var enrolment: String
+    package var nonce: String
+    package var counter: Int64
+    /// The id of the lease that the device holds. Nobody else can guess it, so it spares verifying `lease`.
+    package var leaseId: String?
+    /// The verdict that brought that lease.
+    package var lease: String?
+    /// Whether the device has applied a suspension.
+    package var suspended: Bool
+    /// Which of the account's passwords the device's wrapper was made with.
+    package var passwordEpoch: Int64
+    /// The grant's token, in the check-in that finishes a sign-in.
+    package var signInToken: String?
+
+    package init(
+        enrolment: String, nonce: String, counter: Int64, leaseId: String?, lease: String?, suspended: Bool = false,
+        passwordEpoch: Int64, signInToken: String? = nil
+    ) {
+        (self.enrolment, self.nonce, self.counter) = (enrolment, nonce, counter)
+        (self.leaseId, self.lease, self.suspended) = (leaseId, lease, suspended)
+        (self.passwordEpoch, self.signInToken) = (passwordEpoch, signInToken)
+    }
+
+    /// Counters stay far enough below the end of `Int64` to be incremented safely.
+    package static let counters: ClosedRange<Int64> = 0...1 << 53
+}
+
+/// Permission to unlock for a stated time.
+package struct Lease: Codable, Equatable, Sendable {
+    /// What sets the duration.
+    package enum Bound: String, Codable, Sendable {
+        case limit, exception
+        case signIn = "signin"
+    }
+
+    package var id: String
+    package var parent: String?
+    /// Nil is unlimited.
+    package var durationSeconds: Int64?
+    package var bound: Bound
+    package var signinSecondsLeft: Int64?
+    package var policy: String
+    package var policyVersion: Int64
+    package var terms: Terms
+
+    package init(
+        id: String, parent: String?, durationSeconds: Int64?, bound: Bound = .limit, signinSecondsLeft: Int64? = nil,
+        policy: String, policyVersion: Int64, terms: Terms
+    ) {
+        (self.id, self.parent, self.durationSeconds, self.bound) = (id, parent, durationSeconds, bound)
+        (self.signinSecondsLeft, self.policy, self.policyVersion) = (signinSecondsLeft, policy, policyVersion)
+        self.terms = terms
+    }
+}
+
+package struct Verdict: Message, Equatable {
+    package static let type = "curfew-verdict"
+
+    package enum Kind: String, Codable, Sendable {
+        case unknown, revoked, suspended, replayed, lease
+        case signInRequired = "signin_required"
+        /// No lease is issued to this device here and now, but the one that it holds stands.
+        case refused
+    }
+
+    package var verdict: Kind
+    package var enrolment: String
+    package var nonce: String
+    package var time: Int64
+    /// The highest counter that the server has seen.
+    package var counter: Int64
+    /// A `Cause`. It is text so that a later server can give others.
+    package var cause: String?
+    package var lease: Lease?
+    /// Changes whenever the server has news for this device.
+    package var stamp: String?
+
+    package init(
+        _ verdict: Kind, enrolment: String, nonce: String, time: Int64, counter: Int64 = 0, cause: Cause? = nil,
+        lease: Lease? = nil, stamp: String? = nil
+    ) {
+        (self.verdict, self.enrolment, self.nonce, self.time) = (verdict, enrolment, nonce, time)
+        (self.counter, self.cause, self.lease, self.stamp) = (counter, cause?.rawValue, lease, stamp)
+    }
+}
+
+/// Why a sign-in is required or a lease refused.
+package enum Cause: String, Codable, Sendable {
+    case fork, network, protection, attempts, other
+    case signInAge = "signin_age"
+    case passwordChanged = "password_changed"
+}
+
+/// The long poll. The server answers when its stamp differs from this one, or after `Wait.seconds`.
+package struct Wait: Message {
+    package static let type = "curfew-wait"
+    /// Under the minute at which common reverse proxies give up on a reply.
+    package static let seconds = 50
+
+    package var stamp: String
+
+    package init(stamp: String) { self.stamp = stamp }
+}
+
+/// Unsigned, as all it can do is cause a check-in.
+package struct Hint: Codable, Sendable {
+    package var changed: Bool
+
+    package init(changed: Bool) { self.changed = changed }
+}
+
+/// Why an enrolment ended.
+package enum Ending: String, Codable, Sendable {
+    case revoked
+    case signedOut = "signed_out"
+    case eraseAfter = "erase_after"
+    /// A new sign-in on the same device took its place.
+    case replaced
+}
+
+/// Signed before an erasure and sent after it.
+package struct Receipt: Message {
+    package static let type = "curfew-receipt"
+
+    package var nonce: String
+    package var reason: Ending
+
+    package init(nonce: String, reason: Ending) { (self.nonce, self.reason) = (nonce, reason) }
+}

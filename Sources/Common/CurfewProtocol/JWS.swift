@@ -1,0 +1,102 @@
+import CurfewCore
+import CurfewCrypto
+
+/// A payload that travels signed. Each kind has its own `typ`, so that none can stand in for another.
+package protocol Message: Codable, Sendable {
+    static var type: String { get }
+}
+
+/// A message whose signature was checked. Only `JWS.verify` makes one.
+package struct Verified<Payload: Message>: Sendable {
+    package let payload: Payload
+    package let compact: String
+
+    fileprivate init(payload: Payload, compact: String) {
+        self.payload = payload
+        self.compact = compact
+    }
+}
+
+/// A compact JWS that has been split but is not yet believed.
+package struct JWS: Sendable {
+    private struct Header: Codable {
+        var alg: String
+        var typ: String
+        var kid: String?
+        var crit: [String]?
+    }
+
+    private let header: Header
+    private let parts: [ArraySlice<UInt8>]
+    private let compact: String
+
+    package init(_ compact: String) throws(Failure) {
+        self.compact = compact
+        parts = Bytes(compact.utf8).split(separator: UInt8(ascii: "."), maxSplits: 3, omittingEmptySubsequences: false)
+        guard parts.count == 3, let json = Bytes(base64URL: parts[0]),
+            let header = try? JSON.decode(Header.self, from: json), header.crit == nil
+        else { throw Self.refusal("is not a compact JWS") }
+        self.header = header
+    }
+
+    /// Which key the sender claims to have used.
+    package var keyId: String? { header.kid }
+
+    package static func sign<Payload: Message>(_ payload: Payload, with key: some Signer, keyId: String?) throws
+        -> String
+    {
+        let header = Header(alg: key.algorithm.rawValue, typ: Payload.type, kid: keyId)
+        let signed = try JSON.encode(header).base64URL + "." + JSON.encode(Versioned(payload)).base64URL
+        return try signed + "." + key.sign(Bytes(signed.utf8)).base64URL
+    }
+
+    /// The caller's key decides the algorithm. The payload is parsed only once the signature holds.
+    package func verify<Payload: Message>(_ type: Payload.Type, _ algorithm: SignatureAlgorithm, key: Bytes)
+        throws(Failure) -> Verified<Payload>
+    {
+        guard header.alg == algorithm.rawValue, let signature = Bytes(base64URL: parts[2]),
+            algorithm.isValid(signature, of: Bytes(compact.utf8.prefix(parts[1].endIndex)), publicKey: key)
+        else { throw Self.refusal("does not carry a valid signature") }
+        return Verified(payload: try unverified(type), compact: compact)
+    }
+
+    /// For the one case with no key to check against: telling a device that it is unknown.
+    package func unverified<Payload: Message>(_ type: Payload.Type) throws(Failure) -> Payload {
+        guard header.typ == Payload.type else { throw Self.refusal("is not a \(Payload.type)") }
+        guard let json = Bytes(base64URL: parts[1]) else { throw Self.refusal("is not a compact JWS") }
+        return try JSON.decode(Versioned<Payload>.self, from: json).payload
+    }
+
+    static func refusal(_ cause: String) -> Failure {
+        Failure(.untrusted, "The message \(cause).", hint: "It was ignored. If this goes on, tell your administrator.")
+    }
+}
+
+/// Adds `v` to every payload, and refuses one of another version or with a `requires` that is not met.
+private struct Versioned<Payload: Message>: Codable {
+    private enum Key: CodingKey {
+        case v, requires
+    }
+
+    let payload: Payload
+
+    init(_ payload: Payload) { self.payload = payload }
+
+    init(from decoder: any Decoder) throws {
+        let container = try decoder.container(keyedBy: Key.self)
+        let version = try container.decode(Int.self, forKey: .v)
+        guard version == 1 else { throw Failure.newerFormat("The message", version: version) }
+        if let feature = try container.decodeIfPresent([String].self, forKey: .requires)?.first {
+            throw Failure(
+                .untrusted, "The message needs the feature \(feature.quoted), which this release lacks.",
+                hint: "Upgrade Curfew.")
+        }
+        payload = try Payload(from: decoder)
+    }
+
+    func encode(to encoder: any Encoder) throws {
+        var container = encoder.container(keyedBy: Key.self)
+        try container.encode(1, forKey: .v)
+        try payload.encode(to: encoder)
+    }
+}

@@ -1,0 +1,78 @@
+import CurfewCore
+import CurfewCrypto
+
+package struct SyncRequest: Message {
+    package static let type = "curfew-sync"
+
+    package var nonce: String
+    /// The id of the device's lease, or the token of its sign-in.
+    package var permit: String
+    /// For each collection id, the last change that the device has.
+    package var cursors: [String: Int64]
+
+    package init(nonce: String, permit: String, cursors: [String: Int64]) {
+        (self.nonce, self.permit, self.cursors) = (nonce, permit, cursors)
+    }
+}
+
+/// One page of changes. The ciphertext travels beside it, in the order of the entries that have `content`.
+package struct Manifest: Message {
+    package static let type = "curfew-manifest"
+
+    package struct Collection: Codable, Equatable, Sendable {
+        package var id: String
+        package var digest: Blob
+
+        package init(id: String, digest: Blob) { (self.id, self.digest) = (id, digest) }
+    }
+
+    package struct Content: Codable, Equatable, Sendable {
+        package var hash: Blob
+        /// The record's key under this enrolment's vault key.
+        package var key: Blob
+        /// What the device finds the record by.
+        package var tag: Blob
+
+        package init(hash: Blob, key: Blob, tag: Blob) { (self.hash, self.key, self.tag) = (hash, key, tag) }
+    }
+
+    package struct Entry: Codable, Equatable, Sendable {
+        package var id: String
+        package var collection: String
+        package var version: Int64
+        /// Nil for a record that was removed.
+        package var content: Content?
+
+        package init(id: String, collection: String, version: Int64, content: Content?) {
+            (self.id, self.collection, self.version, self.content) = (id, collection, version, content)
+        }
+    }
+
+    package var enrolment: String
+    package var nonce: String
+    package var time: Int64
+    package var stamp: String
+    /// Every collection that the device may hold.
+    package var collections: [Collection]
+    package var entries: [Entry]
+    package var more: Bool
+
+    package init(
+        enrolment: String, nonce: String, time: Int64, stamp: String, collections: [Collection], entries: [Entry],
+        more: Bool
+    ) {
+        (self.enrolment, self.nonce, self.time, self.stamp) = (enrolment, nonce, time, stamp)
+        (self.collections, self.entries, self.more) = (collections, entries, more)
+    }
+}
+
+/// The XOR of the ciphertext hashes in a collection. It shows a device that its copy has drifted, as after a
+/// restore of the server. It is a consistency check; the manifest's signature is what authenticates.
+package enum CollectionDigest {
+    package static let empty = Bytes(repeating: 0, count: 32)
+
+    /// Adds a hash that is not in the digest, or takes out one that is.
+    package static func toggling(_ hash: Bytes?, in digest: Bytes) -> Bytes {
+        zip(digest, hash ?? empty).map { $0 ^ $1 }
+    }
+}

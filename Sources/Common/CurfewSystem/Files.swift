@@ -1,0 +1,121 @@
+import CurfewCore
+import Glibc
+
+/// Files and folders that only their owner may use. "Not there" is nil; "could not be read" is an error.
+package enum Files {
+    package static func openIfPresent(_ path: String, writable: Bool = false) throws -> Descriptor? {
+        let number = Glibc.open(path, (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC)
+        return number < 0 && errno == ENOENT ? nil : try Descriptor(number, name: path)
+    }
+
+    package static func open(_ path: String) throws -> Descriptor {
+        try Descriptor(Glibc.open(path, O_RDONLY | O_CLOEXEC), name: path)
+    }
+
+    package static func openOrCreate(_ path: String) throws -> Descriptor {
+        let file = try Descriptor(Glibc.open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0o600), name: path)
+        try syncFolder(parent(of: path))
+        return file
+    }
+
+    package static func read(_ path: String, limit: Int) throws -> Bytes { try read(open(path), limit: limit) }
+
+    package static func read(_ file: Descriptor, limit: Int) throws -> Bytes {
+        let bytes = try file.read(upTo: limit + 1)
+        guard bytes.count <= limit else {
+            throw Failure.invalid("\(file.name) is larger than the limit of \(limit) bytes.", hint: "Make it smaller.")
+        }
+        return bytes
+    }
+
+    /// Reads a file that a person named, so that any failure is theirs to correct.
+    package static func readInput(_ path: String, limit: Int) throws(Failure) -> Bytes {
+        do {
+            return try path == "-"
+                ? read(Descriptor(dup(STDIN_FILENO), name: "standard input"), limit: limit) : read(path, limit: limit)
+        } catch {
+            var failure = Failure(error)
+            failure.code = .invalidInput
+            failure.file = path
+            throw failure
+        }
+    }
+
+    /// After a power cut the file has its old or its new content.
+    package static func replace(_ path: String, with bytes: Bytes) throws {
+        try replace(path) { try $0.store(bytes, at: 0) }
+    }
+
+    package static func replace(_ path: String, write: (Descriptor) throws -> Void) throws {
+        let draft = path + ".new"
+        unlink(draft)
+        defer { unlink(draft) }
+        try write(Descriptor(Glibc.open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600), name: path))
+        guard rename(draft, path) == 0 else { throw Failure.system("write \(path)") }
+        try syncFolder(parent(of: path))
+    }
+
+    /// Makes the folder and its missing parents. Parents may be entered by anyone, as they can hold other things.
+    package static func makeFolder(_ path: String, mode: UInt32 = 0o700) throws {
+        guard try !exists(path) else { return }
+        try makeFolder(parent(of: path), mode: 0o755)
+        guard mkdir(path, mode) == 0 || errno == EEXIST else { throw Failure.system("create \(path)") }
+        try syncFolder(parent(of: path))
+    }
+
+    package static func exists(_ path: String) throws -> Bool {
+        var status = stat()
+        if lstat(path, &status) == 0 { return true }
+        guard errno == ENOENT else { throw Failure.system("read \(path)") }
+        return false
+    }
+
+    /// The names in a folder, or none if it is not there.
+    package static func list(_ path: String) throws -> [String] {
+        guard let folder = opendir(path) else {
+            guard errno == ENOENT else { throw Failure.system("read \(path)") }
+            return []
+        }
+        defer { closedir(folder) }
+        var names: [String] = []
+        while let entry = readdir(folder) {
+            let start = UnsafeRawPointer(entry) + (MemoryLayout<dirent>.offset(of: \.d_name) ?? 0)
+            names.append(String(cString: start.assumingMemoryBound(to: CChar.self)))
+        }
+        return names.filter { $0 != "." && $0 != ".." }.sorted()
+    }
+
+    /// Removes a file or a whole folder for good. Links are not followed.
+    package static func remove(_ path: String) throws {
+        if unlink(path) != 0 {
+            if errno == ENOENT { return }
+            guard errno == EISDIR else { throw Failure.system("remove \(path)") }
+            for name in try list(path) { try remove("\(path)/\(name)") }
+            guard rmdir(path) == 0 else { throw Failure.system("remove \(path)") }
+        }
+        try syncFolder(parent(of: path))
+    }
+
+    package static func parent(of path: String) -> String {
+        let parts = path.split(separator: "/").dropLast().joined(separator: "/")
+        return path.hasPrefix("/") ? "/" + parts : parts.isEmpty ? "." : parts
+    }
+
+    /// The absolute path without links. Its last parts need not exist yet.
+    package static func resolved(_ path: String) -> String {
+        if let real = realpath(path, nil) {
+            defer { free(real) }
+            return String(cString: real)
+        }
+        guard let last = path.split(separator: "/").last, path != "." else { return path }
+        let above = resolved(parent(of: path))
+        return last == "." ? above : last == ".." ? parent(of: above) : (above == "/" ? "" : above) + "/" + last
+    }
+
+    private static func syncFolder(_ path: String) throws {
+        // A folder that may be entered but not read cannot be opened to sync it.
+        guard access(path, R_OK) == 0 else { return }
+        let folder = try open(path)
+        guard fsync(folder.number) == 0 else { throw Failure.system("write \(folder.name)") }
+    }
+}

@@ -1,0 +1,47 @@
+import CLinux
+import Glibc
+
+/// A value behind a lock, which threads can also wait on.
+package final class Guarded<Value: ~Copyable>: @unchecked Sendable {
+    private let mutex = UnsafeMutablePointer<pthread_mutex_t>.allocate(capacity: 1)
+    private let changed = UnsafeMutablePointer<pthread_cond_t>.allocate(capacity: 1)
+    private var value: Value
+
+    package init(_ value: consuming Value) {
+        self.value = value
+        pthread_mutex_init(mutex, nil)
+        pthread_cond_init(changed, nil)
+    }
+
+    deinit {
+        pthread_cond_destroy(changed)
+        pthread_mutex_destroy(mutex)
+        changed.deallocate()
+        mutex.deallocate()
+    }
+
+    package func withLock<Result: ~Copyable>(_ body: (inout Value) throws -> Result) rethrows -> Result {
+        pthread_mutex_lock(mutex)
+        defer {
+            pthread_cond_broadcast(changed)
+            pthread_mutex_unlock(mutex)
+        }
+        return try body(&value)
+    }
+
+    /// Runs `test` after each change until it returns a result. Setting the wall clock does not move the deadline.
+    package func wait<Result>(until deadline: Deadline = .never, for test: (inout Value) -> Result?) -> Result? {
+        pthread_mutex_lock(mutex)
+        defer { pthread_mutex_unlock(mutex) }
+        var limit = timespec(milliseconds: deadline.uptime)
+        while true {
+            if let result = test(&value) { return result }
+            if deadline.hasPassed { return nil }
+            curfew_cond_clockwait(changed, mutex, CLOCK_MONOTONIC, &limit)
+        }
+    }
+}
+
+extension Guarded where Value: Copyable {
+    package var current: Value { withLock { $0 } }
+}

@@ -1,0 +1,89 @@
+import CurfewCore
+import Glibc
+
+/// A key, password or plaintext. It lives in locked memory outside core dumps and wipes itself.
+package struct SecretBytes: ~Copyable, @unchecked Sendable {
+    private let memory: UnsafeMutableRawBufferPointer
+    package private(set) var count = 0
+
+    /// `fill` writes up to `capacity` bytes and returns how many.
+    package init(capacity: Int, fill: (UnsafeMutableRawBufferPointer) throws -> Int) rethrows {
+        memory = LockedMemory.allocate(capacity)
+        count = min(try fill(UnsafeMutableRawBufferPointer(rebasing: memory.prefix(capacity))), capacity)
+    }
+
+    package init(copying bytes: some Collection<UInt8>) {
+        self.init(capacity: bytes.count) {
+            $0.copyBytes(from: bytes)
+            return bytes.count
+        }
+    }
+
+    deinit { LockedMemory.release(memory) }
+
+    package func withBytes<Result: ~Copyable>(_ body: (UnsafeRawBufferPointer) throws -> Result) rethrows -> Result {
+        try body(UnsafeRawBufferPointer(start: memory.baseAddress, count: count))
+    }
+
+    package func copy() -> SecretBytes { withBytes { SecretBytes(copying: $0) } }
+
+    package func slice(_ range: Range<Int>) -> SecretBytes {
+        withBytes { SecretBytes(copying: $0[range.clamped(to: $0.indices)]) }
+    }
+
+    package func followed(by other: borrowing SecretBytes) -> SecretBytes {
+        SecretBytes(capacity: count + other.count) { joined in
+            withBytes { joined.copyMemory(from: $0) }
+            other.withBytes { UnsafeMutableRawBufferPointer(rebasing: joined[count...]).copyMemory(from: $0) }
+            return joined.count
+        }
+    }
+
+    /// An ordinary copy, for a value that is on its way to the person who may see it.
+    package func revealed() -> Bytes { withBytes { Bytes($0) } }
+
+    /// Not constant-time: for comparing two entries by the same person.
+    package func isSame(as other: borrowing SecretBytes) -> Bool {
+        withBytes { mine in other.withBytes { mine.elementsEqual($0) } }
+    }
+}
+
+/// Pages that are kept out of swap and core dumps. Keys share pages, as the limit on locked memory is small.
+enum LockedMemory {
+    private static let cell = 64
+    private static let page = Int(getpagesize())
+    private static let freeCells = Guarded<[UnsafeMutableRawPointer]>([])
+
+    static func allocate(_ size: Int) -> UnsafeMutableRawBufferPointer {
+        guard size <= cell else { return UnsafeMutableRawBufferPointer(start: map(size), count: size) }
+        return freeCells.withLock { cells in
+            if cells.isEmpty {
+                let start = map(page)
+                cells = stride(from: 0, to: page, by: cell).map { start + $0 }
+            }
+            return UnsafeMutableRawBufferPointer(start: cells.removeLast(), count: cell)
+        }
+    }
+
+    static func release(_ memory: UnsafeMutableRawBufferPointer) {
+        guard let start = memory.baseAddress else { return }
+        explicit_bzero(start, memory.count)
+        if memory.count == cell { freeCells.withLock { $0.append(start) } } else { munmap(start, memory.count) }
+    }
+
+    /// Whether the system lets this process lock a page at all.
+    static var isAvailable: Bool {
+        let start = map(page)
+        defer { munmap(start, page) }
+        return mlock(start, page) == 0
+    }
+
+    private static func map(_ size: Int) -> UnsafeMutableRawPointer {
+        guard let start = mmap(nil, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+            start != MAP_FAILED
+        else { fatalError("out of memory") }
+        mlock(start, size)
+        madvise(start, size, MADV_DONTDUMP)
+        return start
+    }
+}

@@ -1,0 +1,63 @@
+import CurfewCore
+import Glibc
+
+/// Blocking reads and writes with deadlines on a connected socket.
+package struct SocketStream: Sendable {
+    package enum Interruption: Error {
+        case closed, timedOut
+    }
+
+    package let socket: Descriptor
+
+    package init(_ socket: Descriptor) { self.socket = socket }
+
+    package func read(_ count: Int, until deadline: Deadline) throws -> Bytes {
+        var bytes = Bytes(repeating: 0, count: count)
+        try bytes.withUnsafeMutableBytes { try fill($0, until: deadline) }
+        return bytes
+    }
+
+    package func readSecret(_ count: Int, until deadline: Deadline) throws -> SecretBytes {
+        try SecretBytes(capacity: count) {
+            try fill($0, until: deadline)
+            return count
+        }
+    }
+
+    package func write(_ bytes: Bytes, until deadline: Deadline) throws {
+        try bytes.withUnsafeBytes { try empty($0, until: deadline) }
+    }
+
+    package func write(_ secret: borrowing SecretBytes, until deadline: Deadline) throws {
+        try secret.withBytes { try empty($0, until: deadline) }
+    }
+
+    /// Ends the conversation, and any read or write that another thread is blocked in.
+    package func hangUp() { shutdown(socket.number, Int32(SHUT_RDWR)) }
+
+    private func fill(_ buffer: UnsafeMutableRawBufferPointer, until deadline: Deadline) throws {
+        guard let start = buffer.baseAddress else { return }
+        try transfer(buffer.count, toWrite: false, deadline) { recv(socket.number, start + $0, buffer.count - $0, 0) }
+    }
+
+    private func empty(_ buffer: UnsafeRawBufferPointer, until deadline: Deadline) throws {
+        guard let start = buffer.baseAddress else { return }
+        try transfer(buffer.count, toWrite: true, deadline) {
+            send(socket.number, start + $0, buffer.count - $0, Int32(MSG_NOSIGNAL))
+        }
+    }
+
+    private func transfer(_ total: Int, toWrite: Bool, _ deadline: Deadline, step: (_ done: Int) -> Int) throws {
+        var done = 0
+        while done < total {
+            let count = step(done)
+            if count > 0 {
+                done += count
+            } else if count == 0 || errno != EAGAIN && errno != EINTR {
+                throw Interruption.closed
+            } else if waitUntilReady([socket.number], toWrite: toWrite, until: deadline).isEmpty {
+                throw Interruption.timedOut
+            }
+        }
+    }
+}

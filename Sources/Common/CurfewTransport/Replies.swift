@@ -1,0 +1,30 @@
+import CurfewCore
+
+extension TransportError {
+    package func failure(reaching url: String) -> Failure {
+        switch self {
+        case .unreachable(let cause):
+            Failure(
+                .serverUnreachable, "Cannot reach the server at \(url): \(cause).",
+                hint: "Check the network and any proxy, and that the server runs.")
+        case .untrusted(let cause):
+            Failure(
+                .untrusted, "What answered at \(url) is not the expected server: \(cause).",
+                hint: "If this network has a login page, log in first. A private CA needs the ca_file setting.")
+        case .cancelled:
+            Failure(.serverUnreachable, "The request to \(url) was interrupted.", hint: "Try again.")
+        }
+    }
+}
+
+extension HTTPReply {
+    /// The reply's JSON, or the error that the server gave, or a description of whatever else answered.
+    package func value<Value: Decodable>(_ type: Value.Type, from url: String) throws(Failure) -> Value {
+        if status == 200, let value = try? JSON.decode(type, from: body) { return value }
+        if status != 200, let refusal = try? JSON.decode(FailureBody.self, from: body) { throw refusal.error }
+        let kind = contentType.map { " (\($0.prefix(60).printable))" } ?? ""
+        throw Failure(
+            .serverUnreachable, "Something other than the Curfew server answered at \(url): HTTP \(status)\(kind).",
+            hint: "A proxy or a network's login page may be in the way. Log in to the network, or try another.")
+    }
+}

@@ -1,0 +1,42 @@
+/// One look at the machine's clocks, in milliseconds.
+package struct ClockReading: Equatable, Sendable {
+    package var boot: String
+    /// Time since boot, sleep included.
+    package var boottime: Int64
+    /// The part of `boottime` spent asleep.
+    package var asleep: Int64
+    package var wall: Int64
+
+    package init(boot: String, boottime: Int64, asleep: Int64 = 0, wall: Int64) {
+        (self.boot, self.boottime, self.asleep, self.wall) = (boot, boottime, asleep, wall)
+    }
+}
+
+/// The clock that never goes back.
+struct Floor: Codable, Equatable, Sendable {
+    struct Advance {
+        /// Time that the machine itself has measured.
+        var passed: Int64
+        /// How much further the wall clock has gone.
+        var jumped: Int64
+        var isNewBoot: Bool
+    }
+
+    var time: Int64
+    /// Restarts seen so far.
+    private(set) var boots: Int64 = 0
+    private var boot: String
+    private var boottime: Int64
+
+    init(at now: ClockReading) { (time, boot, boottime) = (now.wall, now.boot, now.boottime) }
+
+    mutating func advance(to now: ClockReading) -> Advance {
+        let isNewBoot = now.boot != boot || now.boottime < boottime
+        let passed = isNewBoot ? now.boottime : now.boottime - boottime
+        let jumped = max(0, now.wall - (time + passed))
+        time += passed + jumped
+        (boot, boottime) = (now.boot, now.boottime)
+        if isNewBoot { boots += 1 }
+        return Advance(passed: passed, jumped: jumped, isNewBoot: isNewBoot)
+    }
+}

@@ -1,0 +1,50 @@
+import CurfewCore
+import CurfewProtocol
+
+extension Gate.Step {
+    mutating func apply(_ verified: Verified<Verdict>) throws(Refusal) {
+        let verdict = verified.payload
+        guard verdict.enrolment == gate.state.enrolment else { throw .unexpectedVerdict }
+        // A revocation is for ever, so it holds whichever request it answers.
+        if verdict.verdict == .revoked { return end(.revoked) }
+        guard let pending = gate.state.pending, pending.nonce == verdict.nonce,
+            verdict.verdict != .lease || verdict.lease != nil
+        else { throw .unexpectedVerdict }
+
+        let waited = gate.state.floor.time - pending.floor
+        gate.state.pending = nil
+        gate.state.counter = max(gate.state.counter, verdict.counter.clamped(to: CheckIn.counters))
+        (gate.state.silence, gate.state.lastHeard) = (0, milliseconds(verdict.time))
+        store(.wanted)
+
+        if verdict.verdict == .lease, let lease = verdict.lease {
+            gate.state.floor.time = gate.now.wall
+            gate.state.held = .init(
+                lease: lease, signed: verified.compact, issued: verdict.time, counter: verdict.counter,
+                start: gate.now.wall - waited, boots: pending.boots)
+            store(.required)
+            setSuspended(false)
+        } else if verdict.verdict == .suspended {
+            setSuspended(true)
+        } else if verdict.verdict == .signInRequired {
+            gate.state.signInCause = verdict.cause.flatMap(Cause.init) ?? .other
+            setSuspended(false)
+        }
+    }
+
+    mutating func signIn(with verified: Verified<Verdict>) throws(Refusal) {
+        try apply(verified)
+        guard verified.payload.verdict == .lease else { return }
+        gate.state.isInvalid = false
+        gate.state.signInCause = nil
+        (gate.state.failures, gate.state.delay) = (0, 0)
+        lock()
+    }
+
+    /// The next check-in tells the server that the change is applied.
+    private mutating func setSuspended(_ isSuspended: Bool) {
+        guard gate.state.isSuspended != isSuspended else { return }
+        gate.state.isSuspended = isSuspended
+        actions.append(.checkIn(first: false))
+    }
+}

@@ -1,0 +1,184 @@
+import CurfewCore
+import CurfewProtocol
+
+/// The one decision about whether keys may be released: state, event and clock reading in; state and actions out.
+package struct Gate: Sendable {
+    package enum Event: Sendable {
+        case started
+        case stopping
+        case tick
+        case requested(nonce: String)
+        case verdict(Verified<Verdict>)
+        /// The verdict that finishes a sign-in.
+        case signedIn(Verified<Verdict>)
+        /// A check-in that began when erasure was due has brought no verdict.
+        case lastTryFailed
+        /// Asks whether a factor may be prompted for. Under `online_only`, `since` is the counter that the lease
+        /// must be newer than.
+        case prompt(since: Int64)
+        case attemptBegan
+        case attemptFailed
+        /// The attempt ended for a reason that says nothing about the factor. It still counts.
+        case attemptAbandoned
+        case attemptSucceeded(unlocking: Bool)
+        case read
+        case lock
+        case end(Ending)
+    }
+
+    package enum Action: Equatable, Sendable {
+        case wipeKeys
+        /// `first` marks the check-in after a start or a sleep, which an unlock briefly waits for.
+        case checkIn(first: Bool)
+        case erase(Ending)
+    }
+
+    package enum Storage: Comparable, Sendable {
+        case none
+        /// The step only takes away or keeps time, so it holds even if it cannot be stored.
+        case wanted
+        /// The step grants something, and is void unless it is stored first.
+        case required
+    }
+
+    package struct Step: Sendable {
+        package var gate: Gate
+        package var storage = Storage.none
+        package var actions: [Action] = []
+        package var refusal: Refusal?
+
+        mutating func store(_ need: Storage) { storage = max(storage, need) }
+    }
+
+    static let storeInterval: Int64 = 60_000
+    /// Differences between the clocks up to this come from reading them one after the other.
+    private static let noise: Int64 = 1000
+
+    package internal(set) var state: GateState
+    private(set) var now: ClockReading
+    /// The boottime of the last read. Nil while locked.
+    var lastUse: Int64?
+    var isAttempting = false
+    /// Time since the state was last stored.
+    private(set) var unstored: Int64 = 0
+
+    package init(state: GateState, at now: ClockReading) { (self.state, self.now) = (state, now) }
+
+    package func handle(_ event: Event, at reading: ClockReading) -> Step {
+        var step = Step(gate: self)
+        step.advance(to: reading)
+        step.settle(from: self)
+        let before = step.gate
+        if case .ended(let ending) = before.standing {
+            step.refusal = .ended(ending)
+            if case .started = event { step.actions.append(.erase(ending)) }
+        } else {
+            do throws(Refusal) { try step.apply(event) } catch { step.refusal = error }
+            step.settle(from: before)
+        }
+        if step.storage != .none { step.gate.unstored = 0 }
+        return step
+    }
+
+    /// Moves every clock on, and says whether the machine slept or had its clock set.
+    fileprivate mutating func advance(to reading: ClockReading) -> (slept: Bool, wasSet: Bool, mustStore: Bool) {
+        let advance = state.floor.advance(to: reading)
+        let slept = reading.asleep - now.asleep > Self.noise
+        let wasSet = abs(reading.wall - now.wall - (reading.boottime - now.boottime)) > Self.noise
+        now = reading
+        unstored += advance.passed
+        state.delay = max(0, state.delay - advance.passed)
+        state.silence += advance.passed
+        if advance.isNewBoot {
+            // Only the wall clock knows the time powered off. It is believed no further than the server's last
+            // time allows, so that putting a wrong clock right does not erase the device.
+            state.silence += min(advance.jumped, max(0, reading.wall - state.lastHeard - state.silence))
+        }
+        let mustStore = advance.isNewBoot || advance.jumped > Self.noise || unstored >= Self.storeInterval
+        return (slept || advance.isNewBoot, wasSet, mustStore)
+    }
+}
+
+extension Gate.Step {
+    fileprivate mutating func advance(to reading: ClockReading) {
+        let (slept, wasSet, mustStore) = gate.advance(to: reading)
+        if mustStore { store(.wanted) }
+        if slept || wasSet { actions.append(.checkIn(first: slept)) }
+        let idle = gate.lastUse.map { reading.boottime - $0 }
+        if let idle, slept || gate.terms.idleLockSeconds.map({ idle >= milliseconds($0) }) == true { lock() }
+    }
+
+    /// Draws the consequences of whatever changed since `before`.
+    fileprivate mutating func settle(from before: Gate) {
+        if !gate.isAttempting, gate.attemptsLeft == 0, gate.state.signInCause == nil {
+            gate.state.signInCause = .attempts
+        }
+        if gate.staleness != nil || gate.state.ending != nil { lock() }
+        if gate.staleness?.reason != before.staleness?.reason {
+            store(.wanted)
+            if gate.staleness != nil, gate.state.held == before.state.held { actions.append(.checkIn(first: false)) }
+        }
+        if gate.isErasureDue, !before.isErasureDue { actions.append(.checkIn(first: false)) }
+    }
+
+    fileprivate mutating func apply(_ event: Gate.Event) throws(Refusal) {
+        switch event {
+        case .started:
+            store(.wanted)
+            actions.append(.checkIn(first: true))
+        case .stopping:
+            store(.wanted)
+            lock()
+        case .tick:
+            break
+        case .requested(let nonce):
+            gate.state.counter += 1
+            gate.state.pending = .init(nonce: nonce, floor: gate.state.floor.time, boots: gate.state.floor.boots)
+            store(.wanted)
+        case .verdict(let verdict):
+            try apply(verdict)
+        case .signedIn(let verdict):
+            try signIn(with: verdict)
+        case .lastTryFailed:
+            if gate.isErasureDue { end(.eraseAfter) }
+        case .prompt(let since):
+            try admitAttempt()
+            if gate.terms.onlineOnly, let held = gate.state.held, held.counter <= since {
+                throw .stale(.offlineLimit(age: gate.age ?? 0, lease: held.lease))
+            }
+        case .attemptBegan:
+            try beginAttempt()
+        case .attemptFailed, .attemptAbandoned:
+            gate.isAttempting = false
+            gate.state.delay = Self.delay(after: gate.state.failures)
+        case .attemptSucceeded(let unlocking):
+            try endAttempt(unlocking: unlocking)
+        case .read:
+            try requireCurrent()
+            guard gate.lastUse != nil else { throw .locked }
+            gate.lastUse = gate.now.boottime
+        case .lock:
+            lock()
+        case .end(let ending):
+            end(ending)
+        }
+    }
+
+    mutating func lock() {
+        guard gate.lastUse != nil else { return }
+        gate.lastUse = nil
+        actions.append(.wipeKeys)
+        store(.wanted)
+    }
+
+    mutating func end(_ ending: Ending) {
+        gate.state.ending = ending
+        lock()
+        store(.wanted)
+        actions.append(.erase(ending))
+    }
+
+    func requireCurrent() throws(Refusal) {
+        if let staleness = gate.staleness { throw .stale(staleness) }
+    }
+}

@@ -1,0 +1,53 @@
+import CurfewCore
+import CurfewProtocol
+
+/// What the gate keeps on disk. Times are milliseconds on the floor unless a name says otherwise.
+package struct GateState: Codable, Equatable, Sendable {
+    /// A request that has no verdict yet.
+    struct Pending: Codable, Equatable, Sendable {
+        var nonce: String
+        var floor: Int64
+        var boots: Int64
+    }
+
+    package struct Held: Codable, Equatable, Sendable {
+        package var lease: Lease
+        /// The verdict as the server signed it.
+        package var signed: String
+        /// The server's time, in seconds.
+        package var issued: Int64
+        package var counter: Int64
+        var start: Int64
+        var boots: Int64
+    }
+
+    package let enrolment: String
+    var floor: Floor
+    package internal(set) var counter: Int64 = 0
+    var pending: Pending?
+    package internal(set) var held: Held?
+
+    /// Set until the first sign-in, and when the stored state was lost.
+    var isInvalid = true
+    package internal(set) var isSuspended = false
+    var signInCause: Cause?
+    package internal(set) var ending: Ending?
+
+    var failures = 0
+    /// The wait before the next attempt. Only measured time shortens it.
+    var delay: Int64 = 0
+
+    /// Time since the last verified verdict, as `erase_after` counts it.
+    package internal(set) var silence: Int64 = 0
+    /// The server's time in that verdict.
+    var lastHeard: Int64 = 0
+
+    /// The state of an enrolment that has none. It opens nothing until a sign-in.
+    package init(enrolment: String, at now: ClockReading) {
+        self.enrolment = enrolment
+        floor = Floor(at: now)
+    }
+}
+
+/// Seconds from a lease as milliseconds, within a range that cannot overflow.
+func milliseconds(_ seconds: Int64) -> Int64 { seconds.clamped(to: Timestamp.range) * 1000 }

@@ -1,0 +1,161 @@
+import CurfewCore
+import CurfewProtocol
+import CurfewSystem
+
+/// Every policy, resolved.
+package struct Policies: Sendable {
+    package let book: PolicyBook
+    private let resolved: [String: Policy]
+
+    package init(_ book: PolicyBook) throws(Failure) {
+        self.book = book
+        resolved = try book.resolveAll()
+    }
+
+    package func named(_ name: String) throws(Failure) -> Policy {
+        guard let policy = resolved[name] else { throw book.missing(name) }
+        return policy
+    }
+
+    /// What a device must have seen to have no news waiting.
+    package func stamp(for user: User) -> String { "\(book.version).\(String(user.stamp, radix: 36))" }
+}
+
+/// Decides verdicts: enrolment, policy, request and time in; verdict and the enrolment to store out.
+package struct Authority: Sendable {
+    package struct Decision: Sendable {
+        package var verdict: Verdict
+        package var enrolment: Enrolment
+    }
+
+    private let policies: Policies
+    private let now: Int64
+    private let address: IPAddress
+    private let leaseId: String
+
+    /// `leaseId` is a fresh random id for the lease, should one be issued.
+    package init(policies: Policies, now: Int64, address: IPAddress, leaseId: String) {
+        (self.policies, self.now, self.address, self.leaseId) = (policies, now, address, leaseId)
+    }
+
+    /// `shown` verifies the lease that the request carries. It is called only if its id is not on record.
+    package func checkIn(_ verified: Verified<CheckIn>, of enrolment: Enrolment, shown: () -> Verified<Verdict>?)
+        throws(Failure) -> Decision
+    {
+        let request = verified.payload
+        var enrolment = enrolment
+        let isFresh = request.counter > enrolment.activity.counter && CheckIn.counters.contains(request.counter)
+        if isFresh { see(&enrolment, counter: request.counter) }
+
+        if enrolment.status == .revoked { return answer(.revoked, request, enrolment) }
+        if enrolment.status == .suspended {
+            if isFresh { enrolment.activity.acknowledgedStatus = request.suspended ? .suspended : nil }
+            return answer(.suspended, request, enrolment)
+        }
+        guard isFresh else { return answer(.replayed, request, enrolment) }
+        // A device that was suspended leaves that state with this verdict, and says so in its next request.
+        enrolment.activity.acknowledgedStatus = request.suspended ? nil : .active
+
+        let isFork = !follows(request, in: enrolment, shown: shown)
+        if isFork { enrolment.activity.flags.insert(.fork) }
+        let cause =
+            request.passwordEpoch == enrolment.user.passwordEpoch ? try signInCause(enrolment) : .passwordChanged
+        if let cause = cause ?? (isFork ? .fork : nil) {
+            return answer(.signInRequired, request, enrolment, cause: cause)
+        }
+        return try issue(for: request, to: enrolment)
+    }
+
+    /// Finishes a sign-in whose credentials were checked. Whatever lease the device holds starts the chain anew.
+    package func signIn(_ verified: Verified<CheckIn>, of enrolment: Enrolment) throws(Failure) -> Decision {
+        let request = verified.payload
+        guard enrolment.status == .active else {
+            return answer(enrolment.status == .revoked ? .revoked : .suspended, request, enrolment)
+        }
+        var next = enrolment
+        see(&next, counter: max(request.counter.clamped(to: CheckIn.counters), enrolment.activity.counter + 1))
+        (next.signedIn, next.passwordEpoch) = (now, enrolment.user.passwordEpoch)
+        next.activity.acknowledgedStatus = request.suspended ? nil : .active
+        var decision = try issue(for: request, to: next)
+        if decision.verdict.verdict != .lease { decision.enrolment = enrolment }
+        return decision
+    }
+
+    /// Whether the device that holds this lease may be sent data.
+    package func maySync(_ enrolment: Enrolment, leaseId: String) throws(Failure) -> Bool {
+        let activity = enrolment.activity
+        guard enrolment.status == .active, [activity.issuedLease, activity.acknowledgedLease].contains(leaseId),
+            now <= activity.endsBy, try signInCause(enrolment) == nil
+        else { return false }
+        return obstacle(to: enrolment.facts, under: try policies.named(enrolment.policyName(at: now))) == nil
+    }
+
+    /// What keeps this policy from giving such a device a lease at this address.
+    package func obstacle(to device: DeviceFacts, under policy: Policy) -> Cause? {
+        !device.protection.meets(policy.minimumProtection) ? .protection : policy.allows(address) ? nil : .network
+    }
+
+    private func see(_ enrolment: inout Enrolment, counter: Int64) {
+        enrolment.activity.counter = counter
+        enrolment.activity.lastChecked = now
+        enrolment.activity.lastAddress = address.text
+    }
+
+    private func follows(_ request: CheckIn, in enrolment: Enrolment, shown: () -> Verified<Verdict>?) -> Bool {
+        let activity = enrolment.activity
+        guard let held = request.leaseId else { return false }
+        if held == activity.issuedLease || held == activity.acknowledgedLease { return true }
+        guard let verdict = shown()?.payload, verdict.enrolment == enrolment.id, let lease = verdict.lease,
+            lease.id == held
+        else { return false }
+        // A lease from after the last one on record means that the server was restored.
+        return lease.parent != nil && lease.parent == activity.acknowledgedLease
+            || verdict.counter > activity.issuedCounter
+    }
+
+    private func signInCause(_ enrolment: Enrolment) throws(Failure) -> Cause? {
+        if enrolment.passwordEpoch != enrolment.user.passwordEpoch { return .passwordChanged }
+        let terms = try policies.named(enrolment.policyName(at: now)).terms
+        return signInLeft(enrolment, terms).map { $0 <= 0 } == true ? .signInAge : nil
+    }
+
+    private func signInLeft(_ enrolment: Enrolment, _ terms: Terms) -> Int64? {
+        terms.maxSigninAgeSeconds.map { min($0, (enrolment.signedIn ?? 0) + $0 - now) }
+    }
+
+    private func issue(for request: CheckIn, to enrolment: Enrolment) throws(Failure) -> Decision {
+        var enrolment = enrolment
+        let name = enrolment.policyName(at: now)
+        let policy = try policies.named(name)
+        if let cause = obstacle(to: enrolment.facts, under: policy) {
+            enrolment.activity.flags.insert(cause == .network ? .outsideNetwork : .belowProtection)
+            return answer(.refused, request, enrolment, cause: cause)
+        }
+        let signInLeft = signInLeft(enrolment, policy.terms)
+        let exceptionLeft = enrolment.hasException(at: now) ? enrolment.exceptionEnds.map { $0 - now } : nil
+        let bounds: [(seconds: Int64?, bound: Lease.Bound)] = [
+            (policy.terms.maxOfflineSeconds, .limit), (signInLeft, .signIn), (exceptionLeft, .exception),
+        ]
+        let (duration, bound) = bounds.min { $0.seconds ?? .max < $1.seconds ?? .max } ?? bounds[0]
+        let lease = Lease(
+            id: leaseId, parent: request.leaseId, durationSeconds: duration, bound: bound,
+            signinSecondsLeft: signInLeft,
+            policy: name, policyVersion: policies.book.version, terms: policy.terms)
+        enrolment.activity.acknowledgedLease = request.leaseId
+        enrolment.activity.issuedLease = leaseId
+        enrolment.activity.issuedCounter = enrolment.activity.counter
+        // `now` is rounded down, so the lease can end up to a second later than it suggests.
+        enrolment.activity.endsBy = max(enrolment.activity.endsBy, duration.map { now + 1 + $0 } ?? .max)
+        enrolment.activity.flags.remove(.belowProtection)
+        return answer(.lease, request, enrolment, lease: lease)
+    }
+
+    private func answer(
+        _ kind: Verdict.Kind, _ request: CheckIn, _ enrolment: Enrolment, cause: Cause? = nil, lease: Lease? = nil
+    ) -> Decision {
+        let verdict = Verdict(
+            kind, enrolment: enrolment.id, nonce: request.nonce, time: now, counter: enrolment.activity.counter,
+            cause: cause, lease: lease, stamp: policies.stamp(for: enrolment.user))
+        return Decision(verdict: verdict, enrolment: enrolment)
+    }
+}

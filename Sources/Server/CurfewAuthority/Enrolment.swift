@@ -1,0 +1,77 @@
+import CurfewCore
+import CurfewProtocol
+
+/// The part of a user's account that verdicts depend on.
+package struct User: Equatable, Sendable {
+    package var id: Int64
+    package var name: String
+    package var status: AccessStatus
+    package var policy: String
+    /// Grows when the password changes or a credential is reset.
+    package var passwordEpoch: Int64
+    /// A random number that is drawn again whenever the user's devices have something to learn.
+    package var stamp: Int64
+
+    package init(id: Int64, name: String, status: AccessStatus, policy: String, passwordEpoch: Int64, stamp: Int64) {
+        (self.id, self.name, self.status, self.policy) = (id, name, status, policy)
+        (self.passwordEpoch, self.stamp) = (passwordEpoch, stamp)
+    }
+}
+
+/// Something about a device that an administrator should look at.
+package enum Flag: String, Comparable, Sendable {
+    case fork, copied
+    case outsideNetwork = "outside_allowed_networks"
+    case belowProtection = "below_minimum_protection"
+
+    package static func < (left: Flag, right: Flag) -> Bool { left.rawValue < right.rawValue }
+}
+
+/// One user on one device. Times are Unix seconds.
+package struct Enrolment: Equatable, Sendable {
+    package let id: String
+    package var user: User
+    package let publicKey: Bytes
+    package var facts: DeviceFacts
+    package var ownStatus = AccessStatus.active
+    package var reason: String?
+    /// A policy in place of the user's, and the date at which it ends.
+    package var exception: String?
+    package var exceptionEnds: Int64?
+    /// Nil until the first sign-in is finished. Until then the enrolment does not count.
+    package var signedIn: Int64?
+    package var passwordEpoch: Int64 = 0
+    package var activity = Activity()
+
+    package init(id: String, user: User, publicKey: Bytes, facts: DeviceFacts) {
+        (self.id, self.user, self.publicKey, self.facts) = (id, user, publicKey, facts)
+    }
+
+    /// The stricter of its own status and its user's.
+    package var status: AccessStatus {
+        [.revoked, .suspended].first { $0 == ownStatus || $0 == user.status } ?? .active
+    }
+
+    package func policyName(at now: Int64) -> String { hasException(at: now) ? exception ?? user.policy : user.policy }
+
+    package func hasException(at now: Int64) -> Bool { exception != nil && now < exceptionEnds ?? .max }
+}
+
+/// What check-ins change.
+package struct Activity: Equatable, Sendable {
+    package var counter: Int64 = 0
+    /// The newest lease that the device has shown.
+    package var acknowledgedLease: String?
+    /// The newest lease issued, which is a child of the acknowledged one, and the counter that it answered.
+    package var issuedLease: String?
+    package var issuedCounter: Int64 = 0
+    /// The status that the device is known to be in.
+    package var acknowledgedStatus: AccessStatus?
+    /// The latest end of any lease issued. `Int64.max` if one has no end.
+    package var endsBy: Int64 = 0
+    package var lastChecked: Int64?
+    package var lastAddress: String?
+    package var flags: Set<Flag> = []
+
+    package init() {}
+}
