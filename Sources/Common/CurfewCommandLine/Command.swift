@@ -39,13 +39,14 @@ package struct Command: Sendable {
 package struct Invocation: Sendable {
     package let operands: [String]
     package let console: Console
-    let values: [String: [String]]
+    let given: [String: [String]]
     let helpHint: String
 
     package func operand(_ index: Int) -> String? { operands.indices.contains(index) ? operands[index] : nil }
-    package func has(_ option: String) -> Bool { values[option] != nil }
-    package func value(_ option: String) -> String? { values[option]?.last }
-    package func list(_ option: String) -> [String] { (values[option] ?? []).flatMap(\.listItems) }
+    package func has(_ option: String) -> Bool { given[option] != nil }
+    package func value(_ option: String) -> String? { given[option]?.last }
+    package func values(_ option: String) -> [String] { given[option] ?? [] }
+    package func list(_ option: String) -> [String] { values(option).flatMap(\.listItems) }
 
     package func required(_ option: String) throws(Failure) -> String {
         guard let value = value(option) else { throw misuse("--\(option) is required.") }

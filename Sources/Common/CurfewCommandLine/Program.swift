@@ -29,11 +29,12 @@ package struct Program: Sendable {
                 throw Failure.invalid("Argument \(index + 1) is not UTF-8.", hint: "Set the terminal to UTF-8.")
             }
             try await run(arguments, console: console)
-            exit(0)
+            // Output is unbuffered. Exit handlers would tear libraries down under threads that still run.
+            _exit(0)
         } catch {
             let failure = Failure(error)
             console.report(failure)
-            exit(failure.code.exitStatus)
+            _exit(failure.code.exitStatus)
         }
     }
 
@@ -51,7 +52,7 @@ package struct Program: Sendable {
         }
         guard let command else { throw unknownCommand(words) }
         let invocation = Invocation(
-            operands: Array(words.dropFirst(command.words.count)), console: console, values: values,
+            operands: Array(words.dropFirst(command.words.count)), console: console, given: values,
             helpHint: "Example: \(command.example)")
         try check(invocation, against: command)
         try await command.run(invocation)
@@ -87,7 +88,7 @@ package struct Program: Sendable {
 
     private func check(_ invocation: Invocation, against command: Command) throws {
         let title = ([name] + command.words).joined(separator: " ")
-        for (flag, given) in invocation.values.sorted(by: { $0.key < $1.key }) {
+        for (flag, given) in invocation.given.sorted(by: { $0.key < $1.key }) {
             guard let option = (command.options + options).first(where: { $0.name == flag }) else {
                 throw invocation.misuse("\(title) has no option --\(flag).")
             }

@@ -15,12 +15,13 @@ package struct Setting: Sendable {
     var value: Value
 
     /// Reads a file whose top level may have `keys` and the format's `version`.
-    package static func load(_ path: String, keys: [String]) throws(Failure) -> Settings {
-        try parse(Files.readInput(path, limit: Limits.configurationFile), file: path, keys: keys)
-    }
-
-    package static func parse(_ bytes: Bytes, file: String, keys: [String]) throws(Failure) -> Settings {
-        let root = try YAMLParser(text: TextFile.decode(bytes), file: file).document()
+    /// The keys in `refusing` are known, but nothing acts on them, so nobody may rely on them.
+    package static func load(_ path: String, keys: [String], refusing: [String] = []) throws(Failure) -> Settings {
+        let text = TextFile.decode(try Files.readInput(path, limit: Limits.configurationFile))
+        let root = try YAMLParser(text: text, file: path).document()
+        if let refused = try root.members().first(where: { refusing.contains($0.key) }) {
+            throw refused.error("\(refused.key) is not supported by this release.", hint: "Leave it out.")
+        }
         if let version = try root.members().first(where: { $0.key == "version" }), try version.text() != "1" {
             throw version.error("This release reads only version 1 of the file.", hint: "Upgrade Curfew.")
         }
@@ -54,6 +55,13 @@ package struct Setting: Sendable {
         return text.trimmed
     }
 
+    package func flag() throws(Failure) -> Bool {
+        guard let flag = try text().asFlag else {
+            throw error("\(key.printable) is on or off.", hint: "Write one of those.")
+        }
+        return flag
+    }
+
     /// A YAML list, or one line with commas.
     package func list() throws(Failure) -> [String] {
         guard case .list(let items) = value else { return try text().listItems }
@@ -64,6 +72,12 @@ package struct Setting: Sendable {
 
     /// A path, taken from the file's own folder unless it is absolute.
     package func path() throws(Failure) -> String { located(path: try text()) }
+
+    /// A path whose file `read` accepts.
+    package func path<Content>(readableAs read: (String) throws -> Content) throws(Failure) -> String {
+        _ = try reading { try read(path()) }
+        return try path()
+    }
 
     package func located(path: String) -> String { path.hasPrefix("/") ? path : "\(Files.parent(of: file))/\(path)" }
 

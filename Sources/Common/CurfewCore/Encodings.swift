@@ -27,6 +27,14 @@ extension [UInt8] {
         guard bits < 6, pending & (1 << bits - 1) == 0 else { return nil }
     }
 
+    /// A SHA-256 hash as it is typed in a configuration file.
+    package init(sha256 text: String, of kind: String) throws(Failure) {
+        guard let hash = Bytes(base64URL: text.utf8), hash.count == 32 else {
+            throw .invalid("The \(kind) is not 43 characters of base64url.", hint: "Copy all of it again.")
+        }
+        self = hash
+    }
+
     private func encoded(bits width: Int, digits: Bytes) -> String {
         var text = Bytes()
         text.reserveCapacity(count * 8 / width + 1)

@@ -53,12 +53,17 @@ package struct Failure: Error, Codable, Equatable, Sendable {
     }
 
     package init(_ error: any Error) {
-        self = error as? Failure ?? Failure(.failed, "Unexpected error: \(error).", hint: "Try again, then report it.")
+        self =
+            error as? Failure ?? (error as? any FailureCarrier)?.failure
+            ?? Failure(.failed, "Unexpected error: \(error).", hint: "Try again, then report it.")
     }
 
     package static func invalid(_ message: String, hint: String) -> Failure {
         Failure(.invalidInput, message, hint: hint)
     }
+
+    package static let recordTooLarge = invalid(
+        "The record is larger than the limit of \(Limits.record) bytes.", hint: "Split it into several.")
 
     /// A stored or signed format whose version this release does not know.
     package static func newerFormat(_ what: String, version: Int) -> Failure {
@@ -79,6 +84,11 @@ package struct Failure: Error, Codable, Equatable, Sendable {
         copy.hint = hint
         return copy
     }
+}
+
+/// An error that wraps a failure, where the failure's own type cannot be shown.
+package protocol FailureCarrier: Error {
+    var failure: Failure { get }
 }
 
 /// How a failure travels as JSON.

@@ -29,6 +29,11 @@ package enum Limits {
     package static let objectsInPage = 500
     package static let page = 4 << 20
     package static let rowsInPage = 1000
+    package static let headSeconds: Int64 = 10
+    package static let bodySeconds: Int64 = 30
+    package static let writeSeconds: Int64 = 60
+    package static let idleSeconds: Int64 = 75
+    package static let lingerSeconds: Int64 = 2
 
     // The device.
     package static let frameToDaemon = 16 << 10
@@ -39,4 +44,6 @@ package enum Limits {
     package static let enrolmentFile = 256 << 10
     package static let keyFile = 16 << 20
     package static let unsentReceipts = 8
+    package static let frameSeconds: Int64 = 5
+    package static let promptSeconds: Int64 = 300
 }

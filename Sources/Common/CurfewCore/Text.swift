@@ -46,6 +46,10 @@ extension StringProtocol {
     /// The items of a list that is typed with commas.
     package var listItems: [String] { split(separator: ",").map(\.trimmed).filter { !$0.isEmpty } }
 
+    package var asFlag: Bool? {
+        ["true": true, "yes": true, "on": true, "false": false, "no": false, "off": false][lowercased()]
+    }
+
     package var percentEncoded: String {
         let plain = Bytes("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.~".utf8)
         return utf8.map { plain.contains($0) ? String(Unicode.Scalar($0)) : "%" + [$0].hex.uppercased() }.joined()

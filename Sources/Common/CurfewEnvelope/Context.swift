@@ -44,9 +44,12 @@ package struct Context: Sendable {
     package func open(_ sealed: Bytes, under key: borrowing SecretBytes, or mismatch: @autoclosure () -> Failure) throws
         -> SecretBytes
     {
-        guard sealed.first == 1,
-            let plaintext = try AESGCM.open(Bytes(sealed.dropFirst()), key: derive(from: key), context: bytes)
-        else { throw mismatch() }
+        guard let plaintext = try openIfAuthentic(sealed, under: key) else { throw mismatch() }
         return plaintext
+    }
+
+    package func openIfAuthentic(_ sealed: Bytes, under key: borrowing SecretBytes) throws -> SecretBytes? {
+        guard sealed.first == 1 else { return nil }
+        return try AESGCM.open(Bytes(sealed.dropFirst()), key: derive(from: key), context: bytes)
     }
 }

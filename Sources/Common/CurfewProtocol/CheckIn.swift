@@ -94,6 +94,21 @@ package enum Cause: String, Codable, Sendable {
     case fork, network, protection, attempts, other
     case signInAge = "signin_age"
     case passwordChanged = "password_changed"
+
+    /// What to tell the user of a device that is refused a lease.
+    package var refusal: Failure {
+        let (message, hint) =
+            switch self {
+            case .network: ("Your policy gives no lease on this network.", "Connect to your organisation's network.")
+            case .protection:
+                (
+                    "Your policy needs a TPM, and this device has a software key.",
+                    "Ask your administrator, who can allow it with minimum_protection=software."
+                )
+            default: ("The server gives this device no lease.", "Ask your administrator.")
+            }
+        return Failure(.forbidden, message, hint: hint, reason: rawValue)
+    }
 }
 
 /// The long poll. The server answers when its stamp differs from this one, or after `Wait.seconds`.

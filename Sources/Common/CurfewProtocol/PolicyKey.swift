@@ -128,7 +128,7 @@ private struct Value {
     }
 
     func flag() throws(Failure) -> Bool {
-        if let synonym = ["yes": true, "on": true, "no": false, "off": false][text] { return synonym }
+        if let flag = text.asFlag { return flag }
         return try choice(["true": true, "false": false])
     }
 

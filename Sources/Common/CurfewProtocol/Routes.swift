@@ -20,6 +20,9 @@ package enum DeviceRoutes {
     package static let finishSignIn = Route<CheckIn, Verdict>("signin/finish")
     package static let changePassword = Route<PasswordChange, PasswordChanged>("password")
 
+    /// The routes whose refusals are about what a person typed.
+    package static let credentialPaths = [startSignIn.path, prove.path, changePassword.path]
+
     /// The query parameter in which a device gives the number of its key set.
     package static let keySetParameter = "key_set"
 }

@@ -36,6 +36,9 @@ package final class Database: @unchecked Sendable {
         sqlite3_file_control(handle, "main", SQLITE_FCNTL_PERSIST_WAL, &isOn)
     }
 
+    /// Moves the WAL into the database and empties it, unless a reader is in the way.
+    package func checkpoint() { sqlite3_wal_checkpoint_v2(handle, nil, SQLITE_CHECKPOINT_TRUNCATE, nil, nil) }
+
     /// Runs the scripts that this database has not had yet. A released script is never edited.
     package func migrate(_ scripts: [String]) throws {
         func version() throws -> Int { try first("PRAGMA user_version") { Int($0.integer()) } ?? 0 }

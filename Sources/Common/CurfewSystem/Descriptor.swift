@@ -76,6 +76,10 @@ package final class Descriptor: Sendable {
     /// Whether nobody but the owner may use the file.
     package func isPrivate() throws -> Bool { try status().st_mode & 0o077 == 0 }
 
+    package func makePrivate() throws {
+        guard fchmod(number, 0o600) == 0 else { throw Failure.system("protect \(name)") }
+    }
+
     /// Takes the file's exclusive lock until the descriptor closes. False means that another process has it.
     @discardableResult
     package func lock(waiting: Bool) throws -> Bool {

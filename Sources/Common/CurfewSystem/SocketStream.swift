@@ -32,6 +32,12 @@ package struct SocketStream: Sendable {
         try secret.withBytes { try empty($0, until: deadline) }
     }
 
+    /// Whether the other end has closed. One that has only finished sending has not.
+    package var hasEnded: Bool {
+        var watched = pollfd(fd: socket.number, events: 0, revents: 0)
+        return poll(&watched, 1, 0) > 0
+    }
+
     /// Ends the conversation, and any read or write that another thread is blocked in.
     package func hangUp() { shutdown(socket.number, Int32(SHUT_RDWR)) }
 

@@ -54,6 +54,19 @@ package final class HTTPClient: @unchecked Sendable {
         curl_multi_cleanup(multi)
     }
 
+    /// The error does not repeat the text, which may hold a password.
+    package static func checked(proxy: String) throws -> String {
+        let url = curl_url()
+        defer { curl_url_cleanup(url) }
+        guard ["http://", "https://", "socks5://", "socks5h://"].contains(where: proxy.lowercased().hasPrefix),
+            !proxy.utf8.contains(0),
+            curl_url_set(url, CURLUPART_URL, proxy, UInt32(CURLU_NON_SUPPORT_SCHEME)) == CURLUE_OK
+        else {
+            throw Failure.invalid("The proxy is not a URL.", hint: "Write it like http://proxy.example.org:3128.")
+        }
+        return proxy
+    }
+
     /// Ends the request in flight, and with `forGood` every later one.
     package func cancel(forGood: Bool) {
         interruptions.withLock { $0 = ($0.count + 1, $0.isClosed || forGood) }

@@ -22,9 +22,15 @@ extension HTTPReply {
     package func value<Value: Decodable>(_ type: Value.Type, from url: String) throws(Failure) -> Value {
         if status == 200, let value = try? JSON.decode(type, from: body) { return value }
         if status != 200, let refusal = try? JSON.decode(FailureBody.self, from: body) { throw refusal.error }
-        let kind = contentType.map { " (\($0.prefix(60).printable))" } ?? ""
-        throw Failure(
-            .serverUnreachable, "Something other than the Curfew server answered at \(url): HTTP \(status)\(kind).",
-            hint: "A proxy or a network's login page may be in the way. Log in to the network, or try another.")
+        throw stranger(at: url)
+    }
+
+    /// Says what answered in the server's place. The reason is its status and content type.
+    package func stranger(at url: String) -> Failure {
+        let answer = "HTTP \(status)" + (contentType.map { " (\($0.prefix(60).printable))" } ?? "")
+        return Failure(
+            .serverUnreachable, "Something other than the Curfew server answered at \(url): \(answer).",
+            hint: "A proxy or a network's login page may be in the way. Log in to the network, or try another.",
+            reason: answer)
     }
 }

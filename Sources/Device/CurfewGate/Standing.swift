@@ -95,7 +95,10 @@ extension Gate {
         guard !state.isInvalid, let held = state.held, let age else { return .stateInvalid }
         if state.isSuspended { return .suspended }
         if let cause = state.signInCause { return .signInRequired(cause) }
-        if let timeLeft, timeLeft < 0 { return .offlineLimit(age: age, lease: held.lease) }
+        if let timeLeft, timeLeft < 0 {
+            return held.lease.bound == .signIn
+                ? .signInRequired(.signInAge) : .offlineLimit(age: age, lease: held.lease)
+        }
         if let allowed = terms.maxOfflineBoots, boots > allowed { return .bootLimit(allowed: allowed) }
         let behind = state.floor.time - now.wall
         if terms.onClockRollback == .lock, behind > milliseconds(terms.clockToleranceSeconds) {

@@ -85,10 +85,12 @@ package struct Authority: Sendable {
     package func maySync(_ enrolment: Enrolment, leaseId: String) throws(Failure) -> Bool {
         let activity = enrolment.activity
         guard enrolment.status == .active, [activity.issuedLease, activity.acknowledgedLease].contains(leaseId),
-            now <= activity.endsBy, try signInCause(enrolment) == nil
+            now <= activity.endsBy, try isSignedIn(enrolment)
         else { return false }
         return obstacle(to: enrolment.facts, under: try policies.named(enrolment.policyName(at: now))) == nil
     }
+
+    package func isSignedIn(_ enrolment: Enrolment) throws(Failure) -> Bool { try signInCause(enrolment) == nil }
 
     /// What keeps this policy from giving such a device a lease at this address.
     package func obstacle(to device: DeviceFacts, under policy: Policy) -> Cause? {

@@ -1,0 +1,173 @@
+import CurfewCore
+import CurfewDeviceKey
+import CurfewKit
+import CurfewProtocol
+import CurfewSystem
+import CurfewVault
+
+/// Everything of one local user. It lives as long as the daemon.
+final class Account: Sendable {
+    enum Occupant {
+        /// The files have not been read, or could not be. That is retried, and never taken for invalid state.
+        case unread(Failure?)
+        case nobody
+        case enrolled(Enrolment)
+        /// Files without their device key, with what they claim to be.
+        case foreign(EnrolmentFile?)
+    }
+
+    struct State {
+        var occupant = Occupant.unread(nil)
+        var ledger: LedgerFile
+        var isCopyUnreported = false
+        var hasChores = false
+    }
+
+    let machine: Machine
+    let watchers = Watchers()
+    let state: Guarded<State>
+    /// Finishes erasures and delivers receipts.
+    let errands = Chore()
+    /// Held while files and keys are destroyed.
+    let erasing = Guarded(())
+    private let user: UInt32
+    private let loading = Guarded(())
+    private let isTurnTaken = Guarded(false)
+
+    init(user: UInt32, on machine: Machine) {
+        (self.user, self.machine) = (user, machine)
+        state = Guarded(State(ledger: LedgerFile(folder: machine.folder(of: user))))
+    }
+
+    var occupant: Occupant { state.withLock { $0.occupant } }
+    func place(_ label: Label) -> Place { machine.place(label, of: user) }
+
+    /// Nil if a sign-in would start afresh.
+    func enrolmentIfUsable() throws -> Enrolment? {
+        switch occupant {
+        case .enrolled(let enrolment): enrolment
+        case .nobody, .foreign: nil
+        case .unread(let failure): throw failure ?? Failure(.failed, "curfewd is starting.", hint: "Try again.")
+        }
+    }
+
+    func enrolment() throws -> Enrolment {
+        guard let enrolment = try enrolmentIfUsable() else { throw inviteNeeded }
+        return enrolment
+    }
+
+    var inviteNeeded: Failure {
+        state.withLock { state in
+            switch state.occupant {
+            case .foreign: .foreignState
+            case .enrolled(let enrolment): enrolment.news.current.verdict?.obstacle ?? .foreignState
+            default: .unenrolled(after: state.ledger.value.lastEnding)
+            }
+        }
+    }
+
+    func status() -> StatusReport {
+        var report = StatusReport(state: .unenrolled, protection: machine.keys.protection.rawValue)
+        switch occupant {
+        case .enrolled(let enrolment): enrolment.describe(in: &report)
+        case .nobody: report.explain(inviteNeeded)
+        case .foreign:
+            (report.state, report.secondsLeft) = (.stale, 0)
+            report.explain(.foreignState)
+        case .unread(let failure):
+            report.state = .locked
+            if let failure {
+                report.warn("storage", "Your data cannot be read now. \(failure.message) \(failure.hint)")
+            }
+        }
+        if let failure = errands.failure, !state.withLock({ $0.ledger.value.erasures.isEmpty }) {
+            report.warn("erasure_unfinished", "The erasure is not finished, and is retried. \(failure.message)")
+        }
+        return report
+    }
+
+    /// Sign-in, sign-out and a change of password exclude each other: the later one waits.
+    func takingTurn<Value>(for client: Client, _ body: () throws -> Value) throws -> Value {
+        func take(_ isTaken: inout Bool) -> Bool? {
+            defer { isTaken = true }
+            return isTaken ? nil : true
+        }
+        while isTurnTaken.wait(until: .after(milliseconds: 250), for: take) == nil {
+            if client.isGone { throw SocketStream.Interruption.closed }
+        }
+        defer { isTurnTaken.withLock { $0 = false } }
+        if client.isGone { throw SocketStream.Interruption.closed }
+        return try body()
+    }
+
+    /// The key and files of a new enrolment are on record before they exist, so that nothing is left behind.
+    func enrol(_ signIn: (Place, any DeviceKey) throws -> Enrolment) throws {
+        let place = place(Label())
+        try place.make()
+        let (new, old): (Enrolment, Occupant)
+        do {
+            try state.withLock { try $0.ledger.commit { $0.candidate = place.label } }
+            new = try signIn(place, machine.keys.create(place.label))
+            let parcel = try enrolmentIfUsable()?.parcel(.replaced)
+            old = try state.withLock { state in
+                try state.ledger.commit { ledger in
+                    if let replaced = ledger.active { ledger.schedule(replaced, parcel: parcel) }
+                    (ledger.active, ledger.candidate, ledger.lastEnding) = (place.label, nil, nil)
+                }
+                defer { state.occupant = .enrolled(new) }
+                return state.occupant
+            }
+        } catch {
+            state.withLock { $0.ledger.insist { $0.schedule(place.label) } }
+            eraseNow()
+            throw error
+        }
+        if case .enrolled(let replaced) = old { replaced.shutDown() }
+        eraseNow()
+        try new.start()
+        log("Local user \(user) signed in as \(new.user.quoted) on device \(new.id).")
+        // This shows the server that the lease arrived, which spends the invite for good.
+        try? new.checkInNow()
+    }
+
+    func loadIfNeeded() {
+        loading.withLock { _ in
+            guard case .unread(let earlier) = occupant else { return }
+            do {
+                try load()
+            } catch {
+                let failure = Failure(error)
+                state.withLock { $0.occupant = .unread(failure) }
+                guard earlier == nil else { return }
+            }
+            watchers.ring()
+            requestErrands()
+        }
+    }
+
+    func stop() { if case .enrolled(let enrolment) = occupant { enrolment.stop() } }
+
+    private func load() throws {
+        var ledger = state.withLock { $0.ledger }
+        try ledger.load(folder: machine.folder(of: user), place: place)
+        var found = Occupant.nobody
+        var isCopy = false
+        if let place = ledger.value.active.map(place) {
+            let key = try machine.keys.open(place.label)
+            let stored = try EnrolmentFile.load(place.enrolment, device: key)
+            if let key, let stored, stored.isAuthentic {
+                found = .enrolled(try Enrolment(stored.file, key: key, at: place, of: self))
+            } else {
+                (found, isCopy) = (.foreign(stored?.file), key == nil && stored != nil)
+            }
+        }
+        state.withLock { ($0.ledger, $0.occupant, $0.isCopyUnreported) = (ledger, found, isCopy) }
+        guard case .enrolled(let enrolment) = found else { return }
+        do {
+            try enrolment.start()
+        } catch {
+            enrolment.shutDown()
+            throw error
+        }
+    }
+}

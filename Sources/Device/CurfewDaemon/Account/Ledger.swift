@@ -1,0 +1,70 @@
+import CurfewCore
+import CurfewCrypto
+import CurfewDeviceKey
+import CurfewProtocol
+import CurfewSystem
+import CurfewVault
+
+/// Which of a local user's enrolments is in use, and what is left to do about the others. It outlives their keys,
+/// so it has a checksum, not a MAC. Nothing in it can open anything.
+struct Ledger: Codable, Equatable, Sendable {
+    /// A signed receipt, with what is needed to deliver it once its enrolment is gone.
+    struct Parcel: Codable, Equatable, Sendable {
+        var enrolment: String
+        var nonce: String
+        var receipt: String
+        var trust: Trust
+    }
+
+    struct Erasure: Codable, Equatable, Sendable {
+        var label: Label
+        var parcel: Parcel?
+    }
+
+    var active: Label?
+    /// A sign-in in progress. One that is found at start was cut short.
+    var candidate: Label?
+    var erasures: [Erasure] = []
+    var unsent: [Parcel] = []
+    var lastEnding: Ending?
+
+    mutating func schedule(_ label: Label, parcel: Parcel? = nil) {
+        if active == label { active = nil }
+        if candidate == label { candidate = nil }
+        if !erasures.contains(where: { $0.label == label }) { erasures.append(Erasure(label: label, parcel: parcel)) }
+    }
+}
+
+/// A ledger and its file.
+struct LedgerFile: Sendable {
+    private(set) var value = Ledger()
+    private var file: SlotFile<Ledger>
+
+    init(folder: String) { file = SlotFile(path: "\(folder)/ledger", slotSize: Limits.ledgerSlot, tag: Hashing.sha256) }
+
+    /// A lost ledger is put together from the folders. Each gate knows for itself whether it has ended.
+    mutating func load(folder: String, place: (Label) -> Place) throws {
+        if let stored = try file.load() {
+            value = stored
+        } else {
+            let labels = try Files.list(folder).compactMap(Label.init)
+            value.active = try labels.first { try Files.exists(place($0).gate) } ?? labels.first
+            for label in labels where label != value.active { value.schedule(label) }
+        }
+        if let candidate = value.candidate { value.schedule(candidate) }
+    }
+
+    /// The change is void unless it is stored.
+    mutating func commit(_ change: (inout Ledger) -> Void) throws {
+        var next = value
+        change(&next)
+        try file.store(next)
+        value = next
+    }
+
+    /// For a change that takes something away, and must go ahead even on a failing disk.
+    mutating func insist(_ change: (inout Ledger) -> Void) {
+        change(&value)
+        do { try file.store(value) } catch { log(Failure(error).message) }
+    }
+}

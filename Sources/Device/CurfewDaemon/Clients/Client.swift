@@ -1,0 +1,72 @@
+import CurfewCore
+import CurfewCrypto
+import CurfewKit
+import CurfewSystem
+
+/// A program at the other end of the socket. Nothing it does or fails to do holds a lock that others need.
+struct Client: Sendable {
+    private let frames: Frames
+
+    init(_ socket: Descriptor) { frames = Frames(socket, receivingUpTo: Limits.frameToDaemon) }
+
+    /// The socket becomes readable when the client hangs up, as it has nothing else to say unasked.
+    var socket: Int32 { frames.stream.socket.number }
+    var isGone: Bool { frames.stream.hasEnded }
+
+    /// Reads the request, runs `body`, and reports whatever goes wrong.
+    func serve(_ body: (WireRequest) throws -> Void) {
+        do {
+            let request = try frames.receive(WireRequest.self, until: .after(seconds: Limits.frameSeconds))
+            guard request.version == WireRequest.currentVersion else {
+                throw Failure.newerFormat("The request", version: request.version)
+            }
+            try body(request)
+        } catch SocketStream.Interruption.timedOut {
+            refuse(.invalid("The request did not arrive within \(Limits.frameSeconds) s.", hint: "Send it at once."))
+        } catch SocketStream.Interruption.closed {
+            refuse(.invalid("The connection ended in the middle of a request.", hint: "Send all of it."))
+        } catch {
+            refuse(Failure(error))
+        }
+    }
+
+    func refuse(_ failure: Failure) { try? frames.send(WireReply(error: failure), until: .after(seconds: 1)) }
+
+    func send(_ reply: WireReply) throws { try frames.send(reply, until: .after(seconds: Limits.frameSeconds)) }
+
+    func send(raw value: borrowing SecretBytes) throws {
+        try frames.send(raw: value, until: .after(seconds: Limits.frameSeconds))
+    }
+
+    /// The answer in NFC.
+    func ask(_ prompt: Prompt) throws -> SecretBytes {
+        try send(WireReply(prompt: prompt))
+        guard !waitUntilReady([socket], until: .after(seconds: Limits.promptSeconds)).isEmpty else {
+            throw Failure(
+                .failed, "No answer came within \(Durations.spoken(Limits.promptSeconds)).", hint: "Start again.")
+        }
+        let answer = try frames.receiveRaw(until: .after(seconds: Limits.frameSeconds))
+        guard answer.count <= Limits.secret else {
+            throw Failure.invalid("The answer is longer than \(Limits.secret) bytes.", hint: "Give a shorter one.")
+        }
+        return try answer.normalised()
+    }
+
+    /// An empty answer is a slip, not a guess, so it costs no attempt.
+    func askPassword() throws -> SecretBytes {
+        let password = try ask(Prompt("password"))
+        guard password.count > 0 else { throw Failure.invalid("No password was typed.", hint: "Try again.") }
+        return password
+    }
+
+    func askNewPassword(again mayRepeat: Bool) throws -> SecretBytes {
+        let short = Failure.invalid(
+            "A password has at least \(Limits.minimumPasswordCharacters) characters.",
+            hint: "A few words make a good one.")
+        for round in 0..<(mayRepeat ? 3 : 1) {
+            let password = try ask(Prompt("new_password", problem: round == 0 ? nil : "\(short.message) \(short.hint)"))
+            if password.characterCount >= Limits.minimumPasswordCharacters { return password }
+        }
+        throw short
+    }
+}

@@ -1,0 +1,124 @@
+import CurfewCore
+import CurfewCrypto
+import CurfewDeviceKey
+import CurfewEnvelope
+import CurfewKit
+import CurfewProtocol
+import CurfewSystem
+import CurfewVault
+
+extension Session {
+    /// A device that the server knows keeps its enrolment. Any other gets a new one, which takes the place of
+    /// what was here only once it is whole.
+    func signIn() throws -> Bool {
+        let invite = try request.invite.map(Invite.init)
+        var link: ServerLink?
+        if let enrolment = try currentEnrolment(for: invite) {
+            link = enrolment.link
+            let handshake = try enrolment.startSignIn(invite: invite)
+            try requireSameUser(as: enrolment, request.user ?? handshake.offer.user)
+            if handshake.offer.known {
+                let (grant, wrapper, password) = try authenticate(handshake, key: enrolment.key)
+                try enrolment.finishSignIn(grant, wrapper: wrapper, password: password)
+                return true
+            }
+        }
+        let server = try meetServer(invite, known: link)
+        try account.enrol { place, key in
+            let handshake = try SignInHandshake(server, key: key, invite: invite, user: request.user, enrolment: nil)
+            let (grant, wrapper, password) = try authenticate(handshake, key: key)
+            let file = EnrolmentFile(grant: grant, trust: server.trust, wrapper: wrapper)
+            let enrolment = try Enrolment(file, key: key, at: place, of: account)
+            try enrolment.finishSignIn(grant, wrapper: wrapper, password: password)
+            return enrolment
+        }
+        return true
+    }
+
+    /// The old password goes through the gate, so it counts like any other attempt.
+    func changePassword() throws -> Bool {
+        let enrolment = try account.enrolment()
+        let since = try enrolment.keeper.apply(.tick).state.counter
+        _ = try enrolment.renew()
+        try enrolment.keeper.apply(.prompt(since: since))
+        let old = try client.askPassword()
+        let new = try client.askNewPassword(again: isInteractive)
+        let vaultKey = try enrolment.attempt(old, unlocking: false)
+        let wrapper = try wrap(vaultKey, under: new, key: enrolment.key, enrolment: enrolment.id)
+        try enrolment.changePassword(from: old, to: new, wrapper: wrapper)
+        return true
+    }
+
+    /// Checks in first, so that a revocation is applied before anything is asked.
+    private func currentEnrolment(for invite: Invite?) throws -> Enrolment? {
+        guard let enrolment = try account.enrolmentIfUsable() else { return nil }
+        if let invite, invite.fingerprint != ServerKey.fingerprint(of: enrolment.link.trust.set.root.x.bytes) {
+            throw Failure(
+                .forbidden, "This invite is from another server than the one that you are signed in to.",
+                hint: "To change servers, first run: curfew signout")
+        }
+        if let invite { try enrolment.link.follow(invite) }
+        try enrolment.checkInNow()
+        return try account.enrolmentIfUsable()
+    }
+
+    private func requireSameUser(as enrolment: Enrolment, _ name: String) throws {
+        guard name.folded != enrolment.user.folded else { return }
+        throw Failure(
+            .forbidden, "\(enrolment.user.quoted) is signed in here, not \(name.quoted).",
+            hint: "To change users, first run: curfew signout")
+    }
+
+    private func meetServer(_ invite: Invite?, known: ServerLink?) throws -> ServerLink {
+        let machine = account.machine
+        if let invite {
+            guard machine.configuration.server.map({ $0.fingerprint == invite.fingerprint }) ?? true else {
+                throw Failure(
+                    .untrusted, "This invite is not from the server that this device is set up for.",
+                    hint: "Ask your administrator about it.")
+            }
+            return try ServerLink(
+                meeting: invite.url, fingerprint: invite.fingerprint, keySet: invite.keySet, on: machine)
+        }
+        guard request.user != nil else { throw account.inviteNeeded }
+        if let known { return known }
+        guard let (url, fingerprint) = machine.configuration.server else {
+            throw Failure(
+                .usage, "Signing in by name needs server and fingerprint in curfewd's configuration.",
+                hint: "Or sign in with an invite: curfew signin INVITE")
+        }
+        return try ServerLink(meeting: url, fingerprint: fingerprint, keySet: 1, on: machine)
+    }
+
+    private func authenticate(_ handshake: SignInHandshake, key: any DeviceKey) throws -> (SignInGrant, Wrapper, Secret)
+    {
+        let offer = handshake.offer
+        let password = Secret(
+            taking: try offer.needsNewPassword ? client.askNewPassword(again: isInteractive) : client.askPassword())
+        let proof = try handshake.seal(password: password.bytes, as: .authenticationKey)
+        let uri = try handshake.totpUri()
+        // Starting over would bring another secret, so a person who has just scanned this one may try again.
+        var (triesLeft, problem) = (isInteractive && uri != nil ? 3 : 1, String?.none)
+        while true {
+            let code = try client.ask(Prompt("code", totpUri: problem == nil ? uri : nil, problem: problem))
+            do {
+                let (grant, vaultKey) = try handshake.prove(proof, code: code.revealed().filter { $0 > 32 })
+                return (
+                    grant, try wrap(vaultKey, under: password.bytes, key: key, enrolment: grant.enrolment), password
+                )
+            } catch let failure as Failure where failure.code == .wrongFactor {
+                triesLeft -= 1
+                guard triesLeft > 0, offer.needsNewPassword else { throw failure }
+                problem = "\(failure.message) \(failure.hint)"
+            }
+        }
+    }
+
+    private func wrap(
+        _ vaultKey: VaultKey, under password: borrowing SecretBytes, key: any DeviceKey, enrolment: String
+    )
+        throws -> Wrapper
+    {
+        try Wrapper(vaultKey, password: password, cost: account.machine.cost(), device: key, enrolment: enrolment)
+    }
+}

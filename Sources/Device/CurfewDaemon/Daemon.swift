@@ -1,0 +1,73 @@
+import CurfewCore
+import CurfewDeviceKey
+import CurfewKit
+import CurfewSystem
+
+/// Serves every local user, each on a thread for each connection.
+package final class Daemon: Sendable {
+    private let machine: Machine
+    private let accounts = Guarded<[UInt32: Account]>([:])
+    private let clients = Guarded<[UInt32: Int]>([:])
+
+    /// Serves until SIGTERM or SIGINT.
+    package static func run(_ configuration: DaemonConfiguration) async throws {
+        let stop = try StopSignal()
+        Host.raiseFileLimit()
+        let daemon = Daemon(try Machine(configuration))
+        try Files.makeFolder(Files.parent(of: configuration.socket), mode: 0o755)
+        let listener = try Sockets.listen(atPath: configuration.socket)
+        for user in try daemon.machine.users() { _ = daemon.account(of: user) }
+        try Host.spawnThread { daemon.accept(from: listener) }
+        if !Host.canLockMemory { log("Memory cannot be locked, so keys may reach swap. Raise RLIMIT_MEMLOCK.") }
+        log("Listening on \(configuration.socket).")
+        await stop.wait()
+        try? Files.remove(configuration.socket)
+        for account in daemon.accounts.current.values { account.stop() }
+        log("Stopped.")
+    }
+
+    private init(_ machine: Machine) { self.machine = machine }
+
+    private func account(of user: UInt32) -> Account {
+        let account = accounts.withLock { accounts in
+            let account = accounts[user] ?? Account(user: user, on: machine)
+            accounts[user] = account
+            return account
+        }
+        account.loadIfNeeded()
+        return account
+    }
+
+    private func accept(from listener: Descriptor) {
+        while !waitUntilReady([listener.number], until: .never).isEmpty {
+            do {
+                if let socket = try Sockets.accept(listener)?.socket { try admit(socket) }
+            } catch {
+                log(Failure(error).message)
+                _ = waitUntilReady([], until: .after(milliseconds: 250))
+            }
+        }
+    }
+
+    /// The limit is for each user, so that one cannot use up another's share.
+    private func admit(_ socket: Descriptor) throws {
+        let (user, client) = (try Sockets.peerUser(of: socket), Client(socket))
+        guard clients.current[user, default: 0] < Limits.clientsOfUser else {
+            return client.refuse(
+                Failure(
+                    .daemonUnreachable, "You have \(Limits.clientsOfUser) connections to curfewd, which is the limit.",
+                    hint: "Close programs that keep one open, such as curfew watch."))
+        }
+        clients.withLock { $0[user, default: 0] += 1 }
+        let leave = { @Sendable in self.clients.withLock { $0[user, default: 0] -= 1 } }
+        do {
+            try Host.spawnThread {
+                defer { leave() }
+                client.serve { try Session(request: $0, client: client, account: self.account(of: user)).run() }
+            }
+        } catch {
+            leave()
+            throw error
+        }
+    }
+}

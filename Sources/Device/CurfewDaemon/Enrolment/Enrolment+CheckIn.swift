@@ -1,0 +1,91 @@
+import CurfewCore
+import CurfewCrypto
+import CurfewGate
+import CurfewProtocol
+import CurfewSystem
+
+extension Enrolment {
+    /// Succeeds with any verified verdict, and returns the time until the next is due.
+    func checkIn() throws -> Int64? {
+        let gate = keeper.gate
+        checkIns.retry(atLeastEvery: gate.terms.checkInMilliseconds)
+        do {
+            // The verdict `replayed` moves the counter on, so the next request is fresh.
+            for _ in 0..<3 {
+                let verdict = try flight.withLock { _ in try exchange(DeviceRoutes.checkIn) }
+                if verdict.verdict != .replayed { return keeper.gate.terms.checkInMilliseconds }
+            }
+            throw Failure(
+                .untrusted, "The server takes this device's requests for replays.", hint: "Tell your administrator.")
+        } catch {
+            if gate.isErasureDue, !checkIns.isStopped { _ = try? keeper.apply(.lastTryFailed) }
+            throw error
+        }
+    }
+
+    /// One request and its verdict. The caller holds `flight`.
+    func exchange(_ route: Route<CheckIn, Verdict>, signInToken: String? = nil) throws -> Verdict {
+        let nonce = Random.token()
+        let state = try keeper.apply(.requested(nonce: nonce)).state
+        let request = CheckIn(
+            enrolment: id, nonce: nonce, counter: state.counter, leaseId: state.held?.lease.id,
+            lease: state.held?.signed,
+            suspended: state.isSuspended, passwordEpoch: file.current.passwordEpoch, signInToken: signInToken)
+        let verified = try link.exchange(route, signed: sign(request)).reply
+        try keeper.apply(signInToken == nil ? .verdict(verified) : .signedIn(verified))
+        heard(verified.payload)
+        return verified.payload
+    }
+
+    /// Waits for a check-in that starts now. It throws unless that brings a verdict.
+    func checkInNow() throws { try checkIns.wait(for: checkIns.request()) }
+
+    /// Returns a new lease, or throws what stands in its way.
+    func renew() throws -> String {
+        let before = keeper.gate.state.counter
+        let outcome = Result(catching: checkInNow)
+        let gate = keeper.gate
+        if case .ended(let ending) = gate.standing { throw Refusal.ended(ending).failure }
+        try outcome.get()
+        if let obstacle = news.current.verdict?.obstacle { throw obstacle }
+        if case .stale(let staleness) = gate.standing { throw staleness.failure }
+        guard let held = gate.state.held, held.counter > before else {
+            throw Failure(.serverUnreachable, "The check-in was interrupted.", hint: "Try again.")
+        }
+        return held.signed
+    }
+
+    func checkInIfStale() { if case .stale = keeper.gate.standing { checkIns.requestIfIdle() } }
+
+    /// Holds one long poll. Its answer is not signed, so all it can do is bring a check-in forward.
+    func poll() throws -> Int64? {
+        guard let stamp = news.current.verdict?.stamp else { return nil }
+        let tooSoon = Deadline.after(seconds: 5)
+        let hint = try link.post(
+            DeviceRoutes.wait.path, Bytes(sign(Wait(stamp: stamp)).utf8), expecting: Hint.self, .poll)
+        if hint.changed, news.current.verdict?.stamp == stamp { try checkInNow() }
+        guard tooSoon.hasPassed || news.current.verdict?.stamp != stamp else {
+            throw Failure(.serverUnreachable, "The long poll ended at once, with no news.", hint: "It is tried again.")
+        }
+        return 0
+    }
+
+    private func heard(_ verdict: Verdict) {
+        guard verdict.verdict != .revoked, verdict.verdict != .replayed else { return }
+        let previous = news.withLock { news in
+            defer { news.verdict = verdict }
+            return news.verdict
+        }
+        if previous?.verdict != verdict.verdict {
+            log("Device \(id) got the verdict \(verdict.verdict.rawValue)\(verdict.cause.map { " (\($0))" } ?? "").")
+            account.watchers.ring()
+        }
+        if previous?.stamp == nil { polls.request() } else { polls.requestIfIdle() }
+        if verdict.verdict == .lease { syncs.request() }
+        do {
+            if link.trust != file.current.trust { try update { _ in } }
+        } catch {
+            log("The server's new keys could not be stored. \(Failure(error).message)")
+        }
+    }
+}

@@ -1,0 +1,32 @@
+import CurfewCore
+import CurfewGate
+import CurfewKit
+
+extension Enrolment {
+    func describe(in report: inout StatusReport) {
+        let gate = keeper.gate
+        switch gate.standing {
+        case .ended(let ending):
+            report.state = .unenrolled
+            return report.explain(Refusal.ended(ending).failure)
+        case .stale(let staleness):
+            report.state = .stale
+            report.explain(explained(staleness.failure))
+        case .locked: report.state = .locked
+        case .unlocked: report.state = .unlocked
+        }
+        (report.user, report.device, report.factors) = (user, id, ["password"])
+        (report.policy, report.onlineOnly) = (gate.state.held?.lease.policy, gate.terms.onlineOnly)
+        report.secondsLeft = report.state == .stale ? 0 : gate.timeLeft.map { ($0 + 500) / 1000 }
+        report.lastChecked = gate.state.held.map { Timestamp($0.issued) }
+        report.lastSynchronized = cache.mark.map { Timestamp($0.time) }
+        for warning in gate.warnings { report.warn(warning.code, warning.text) }
+        if report.state != .stale, let obstacle = news.current.verdict?.obstacle {
+            report.warn("not_renewed", "\(obstacle.message) \(obstacle.hint)")
+        }
+        if let failure = syncs.failure, checkIns.failure == nil {
+            report.warn("sync_failing", "Your data may be out of date. \(failure.message) \(failure.hint)")
+        }
+        if let failure = keeper.storageFailure { report.warn("storage", "\(failure.message) \(failure.hint)") }
+    }
+}

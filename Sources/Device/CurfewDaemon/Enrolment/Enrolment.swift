@@ -1,0 +1,119 @@
+import CurfewCore
+import CurfewDeviceKey
+import CurfewGate
+import CurfewProtocol
+import CurfewSystem
+import CurfewVault
+
+/// One user's enrolment at work: its gate, its cache, and the chores that keep them current.
+final class Enrolment: Sendable {
+    /// What the server said last.
+    struct News {
+        var verdict: Verdict?
+        /// The check-in after a start, a sleep or a network change, and how long an unlock waits for it.
+        var first: (run: Int, until: Deadline)?
+        var isSyncForced = false
+        /// How many syncs have changed the cache.
+        var changes = 0
+    }
+
+    static let graceSeconds: Int64 = 2
+
+    let id: String
+    let user: String
+    let key: any DeviceKey
+    let place: Place
+    let keeper: Keeper
+    let cache: Cache
+    let link: ServerLink
+    let file: Guarded<EnrolmentFile>
+    let news = Guarded(News())
+    /// Held from a request to its verdict, so that one is in flight at a time.
+    let flight = Guarded(())
+    let checkIns = Chore()
+    let polls = Chore()
+    let syncs = Chore()
+    unowned let account: Account
+    private let stopped: Wakeup
+
+    init(_ file: EnrolmentFile, key: any DeviceKey, at place: Place, of account: Account) throws {
+        (id, user, self.key, self.place, self.account) = (file.id, file.user, key, place, account)
+        self.file = Guarded(file)
+        keeper = try Keeper(enrolment: file.id, key: key, path: place.gate, on: account.machine)
+        cache = Cache(path: place.cache)
+        link = try ServerLink(file.trust, on: account.machine)
+        stopped = try Wakeup()
+    }
+
+    func start() throws {
+        keeper.observe { [weak self] in self?.perform($0) }
+        let (clock, network) = (try ClockChanges(), try? NetworkChanges())
+        if network == nil { log("Network changes cannot be watched here, so check-ins follow the timer alone.") }
+        try Host.spawnThread { self.watch(clock, network) }
+        try checkIns.start("Device \(id) could not check in") { try self.checkIn() }
+        try polls.start(nil) { try self.poll() }
+        try syncs.start("Device \(id) could not sync") { try self.syncIfBehind() }
+        _ = try? keeper.apply(.started)
+    }
+
+    func stop() {
+        _ = try? keeper.apply(.stopping)
+        keeper.close()
+        for chore in [checkIns, polls, syncs] { chore.stop() }
+        stopped.ring()
+        link.close()
+    }
+
+    func sign(_ message: some Message) throws -> String { try JWS.sign(message, with: key, keyId: id) }
+
+    /// Changes the stored file, and this copy of it only if that worked.
+    func update(_ change: (inout EnrolmentFile) -> Void) throws {
+        try file.withLock { file in
+            var next = file
+            change(&next)
+            next.trust = link.trust
+            try next.save(to: place.enrolment, device: key)
+            file = next
+        }
+    }
+
+    private func perform(_ effects: Keeper.Effects) {
+        for action in effects.actions {
+            switch action {
+            case .wipeKeys: break
+            case .checkIn(first: false): checkIns.request()
+            case .checkIn(first: true): reconnect()
+            case .erase(let ending): account.retire(self, because: ending)
+            }
+        }
+        if effects.isNews { account.watchers.ring() }
+    }
+
+    /// A connection that was open before may be dead without a sign.
+    private func reconnect() {
+        let run = checkIns.request()
+        news.withLock { $0.first = (run, .after(seconds: Self.graceSeconds)) }
+        link.interrupt(.poll)
+        polls.request()
+    }
+
+    private func watch(_ clock: ClockChanges, _ network: NetworkChanges?) {
+        let always = [stopped.descriptor, keeper.timer.descriptor, clock.descriptor].map(\.number)
+        // A network that flaps must not cause a check-in for each event.
+        var quiet = Deadline.after(seconds: 0)
+        while true {
+            let events = quiet.hasPassed ? network?.descriptor : nil
+            let ready = waitUntilReady(
+                always + [events?.number].compactMap { $0 }, until: events == nil && network != nil ? quiet : .never)
+            if ready.contains(stopped.descriptor.number) { return }
+            keeper.timer.descriptor.drain()
+            if ready.contains(clock.descriptor.number) { clock.rearm() }
+            _ = keeper.gate
+            if let events, ready.contains(events.number) {
+                events.drain()
+                quiet = .after(seconds: 3)
+                reconnect()
+            }
+        }
+    }
+}

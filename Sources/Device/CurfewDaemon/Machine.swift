@@ -1,0 +1,70 @@
+import CurfewCore
+import CurfewCrypto
+import CurfewDeviceKey
+import CurfewGate
+import CurfewSystem
+
+/// What all users of one daemon share: the configuration, the state folder, the key store and the clocks.
+final class Machine: Sendable {
+    let configuration: DaemonConfiguration
+    let keys: any DeviceKeyStore
+    private let state: String
+    private let boot: String
+    private let claim: Descriptor
+    private let calibration = Guarded<Argon2id?>(nil)
+
+    init(_ configuration: DaemonConfiguration) throws {
+        (self.configuration, state) = (configuration, configuration.state)
+        keys = try configuration.openKeyStore()
+        boot = try Clocks.bootId()
+        try Files.makeFolder(state)
+        claim = try Files.openOrCreate("\(state)/lock")
+        guard try claim.lock(waiting: false) else {
+            throw Failure(.failed, "Another curfewd is using \(state).", hint: "Stop it, or give another --state.")
+        }
+    }
+
+    var now: ClockReading {
+        let boottime = Clocks.boottime
+        return ClockReading(boot: boot, boottime: boottime, asleep: boottime - Clocks.uptime, wall: Clocks.wall)
+    }
+
+    /// The cost of a guess at a new wrapper.
+    func cost() throws -> Argon2id {
+        try calibration.withLock { cost in
+            let found = try cost ?? Argon2id.calibrated()
+            cost = found
+            return found
+        }
+    }
+
+    func users() throws -> [UInt32] { try Files.list("\(state)/users").compactMap { UInt32($0) } }
+    func folder(of user: UInt32) -> String { "\(state)/users/\(user)" }
+
+    func place(_ label: Label, of user: UInt32) -> Place {
+        Place(label: label, folder: "\(folder(of: user))/\(label)", gateFolder: "\(state)/gate")
+    }
+}
+
+/// The files of one enrolment.
+struct Place: Sendable {
+    let label: Label
+    let folder: String
+    let gateFolder: String
+
+    var gate: String { "\(gateFolder)/\(label)" }
+    var enrolment: String { "\(folder)/enrolment" }
+    var cache: String { "\(folder)/cache.db" }
+
+    /// Backup programs leave out a folder with this tag, so that a restore brings no old counters back.
+    func make() throws {
+        try Files.makeFolder(Files.parent(of: folder))
+        try Files.makeFolder(folder)
+        try Files.makeFolder(gateFolder)
+        guard try !Files.exists("\(gateFolder)/CACHEDIR.TAG") else { return }
+        try Files.replace(
+            "\(gateFolder)/CACHEDIR.TAG", with: Bytes("Signature: 8a477f597d28d172789f06886806bc55\n".utf8))
+    }
+
+    func remove() throws { for path in [folder, gate, gate + ".new"] { try Files.remove(path) } }
+}

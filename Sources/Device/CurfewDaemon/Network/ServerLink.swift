@@ -1,0 +1,150 @@
+import CurfewCore
+import CurfewCrypto
+import CurfewProtocol
+import CurfewSystem
+import CurfewTransport
+
+/// The way to one server. What comes out of it is verified, or is an error that changes nothing.
+final class ServerLink: Sendable {
+    /// Each has its own connection, so that a long poll or a large sync holds up no check-in.
+    enum Lane: CaseIterable {
+        case main, poll, sync
+
+        var seconds: Int { self == .main ? 15 : self == .poll ? Wait.seconds + 15 : 300 }
+    }
+
+    private struct Knowledge {
+        var trust: Trust
+        /// The server's signed time, for the dates of its certificate when the wall clock is wrong.
+        var time: (seconds: Int64, expires: Deadline)?
+    }
+
+    let machine: Machine
+    private let clients: [Lane: HTTPClient]
+    private let known: Guarded<Knowledge>
+
+    init(_ trust: Trust, on machine: Machine) throws {
+        self.machine = machine
+        known = Guarded(Knowledge(trust: trust))
+        clients = try Dictionary(
+            uniqueKeysWithValues: Lane.allCases.map { ($0, try HTTPClient(proxy: machine.configuration.proxy)) })
+    }
+
+    /// First contact. Nothing but the fingerprint is believed, and nothing private is sent before it is matched.
+    convenience init(meeting url: ServerURL, fingerprint: Bytes, keySet: Int64, on machine: Machine) throws {
+        let chain = try Self.hello(url.text, nonce: Random.token(), HTTPClient(proxy: machine.configuration.proxy))
+            .keySets
+        try self.init(Trust(fingerprint: fingerprint, atLeast: keySet, chain: chain ?? []), on: machine)
+    }
+
+    var trust: Trust { known.current.trust }
+    private var url: String { trust.set.urls[0] }
+
+    /// Catches up with a server that has moved, from the address in a newer invite.
+    func follow(_ invite: Invite) throws {
+        guard invite.keySet > trust.set.number else { return }
+        try refresh(from: invite.url.text, .main)
+    }
+
+    func interrupt(_ lane: Lane) { clients[lane]?.cancel(forGood: false) }
+    func close() { for client in clients.values { client.cancel(forGood: true) } }
+
+    /// Sends a signed request, and returns the verified reply with any ciphertext beside it.
+    func exchange<Request, Reply: Message>(_ route: Route<Request, Reply>, signed body: String, lane: Lane = .main)
+        throws
+        -> (reply: Verified<Reply>, objects: [Blob])
+    {
+        let reply = try post(route.path, Bytes(body.utf8), expecting: SignedReply.self, lane)
+        return (try verify(reply, as: Reply.self), reply.objects ?? [])
+    }
+
+    /// For replies that are not signed.
+    func post<Reply: Decodable>(_ path: String, _ body: Bytes, expecting: Reply.Type, _ lane: Lane) throws -> Reply {
+        do {
+            do {
+                return try attempt(path, body, lane)
+            } catch TransportError.untrusted(let cause) {
+                // The server may have a new certificate, or this device a wrong clock. Only signed news can say so.
+                do {
+                    try refresh(from: url, lane)
+                } catch let failure as Failure {
+                    let answer =
+                        failure.code == .serverUnreachable ? failure.reason.map { ", and it answers \($0)" } : nil
+                    throw TransportError.untrusted(cause + (answer ?? ""))
+                }
+                return try attempt(path, body, lane)
+            }
+        } catch let error as TransportError {
+            throw error.failure(reaching: url)
+        }
+    }
+
+    private func attempt<Reply: Decodable>(_ path: String, _ body: Bytes, _ lane: Lane) throws -> Reply {
+        let known = known.current
+        let (set, time) = (known.trust.set, known.time.flatMap { $0.expires.hasPassed ? nil : $0.seconds })
+        let tls: TLSTrust =
+            set.pins.isEmpty
+            ? .authorities(file: machine.configuration.caFile, time: time) : .pins(set.pins.map(\.bytes))
+        let target = "\(set.urls[0])\(path)?\(DeviceRoutes.keySetParameter)=\(set.number)"
+        let type = body.first == UInt8(ascii: "{") ? "application/json" : "application/jose"
+        let reply = try client(lane).post(
+            target, body: body, headers: ["Content-Type: \(type)"], trust: tls, seconds: lane.seconds)
+        do {
+            return try reply.value(Reply.self, from: set.urls[0])
+        } catch {
+            throw Self.unsigned(error, mayJudgeCredentials: DeviceRoutes.credentialPaths.contains(path))
+        }
+    }
+
+    private func refresh(from url: String, _ lane: Lane) throws {
+        let nonce = Random.token()
+        let time = try verify(Self.hello(url, nonce: nonce, client(lane)), as: SignedTime.self).payload
+        guard time.nonce == nonce else { throw Failure.staleReply }
+        known.withLock { $0.time = (time.time, .after(seconds: 3600)) }
+    }
+
+    private func verify<Reply: Message>(_ reply: SignedReply, as type: Reply.Type) throws -> Verified<Reply> {
+        do throws(Failure) {
+            var trust = trust
+            try trust.advance(along: reply.keySets ?? [])
+            known.withLock { if trust.set.number > $0.trust.set.number { $0.trust = trust } }
+            return try trust.verify(type, reply.message)
+        } catch {
+            throw Failure(.untrusted, error.message, hint: error.hint)
+        }
+    }
+
+    private func client(_ lane: Lane) throws -> HTTPClient {
+        guard let client = clients[lane] else { throw TransportError.cancelled }
+        return client
+    }
+
+    private static func hello(_ url: String, nonce: String, _ client: HTTPClient) throws -> SignedReply {
+        do {
+            let reply = try client.post(
+                url + DeviceRoutes.hello.path, body: JSON.encode(Hello(nonce: nonce)),
+                headers: ["Content-Type: application/json"], trust: .anyone, seconds: Lane.main.seconds)
+            guard let signed = try? reply.value(SignedReply.self, from: url) else { throw reply.stranger(at: url) }
+            return signed
+        } catch let error as TransportError {
+            throw error.failure(reaching: url)
+        }
+    }
+
+    /// Whatever ends TLS can write an error, so one never passes for a verdict.
+    private static func unsigned(_ failure: Failure, mayJudgeCredentials: Bool) -> Failure {
+        switch failure.code {
+        case .serverUnreachable, .forbidden, .untrusted: Failure(failure.code, failure.message, hint: failure.hint)
+        case .wrongFactor where mayJudgeCredentials, .throttled where mayJudgeCredentials,
+            .invalidInput where mayJudgeCredentials:
+            failure
+        default: Failure(.serverUnreachable, "The server gave no verdict. \(failure.message)", hint: failure.hint)
+        }
+    }
+}
+
+extension Failure {
+    static let staleReply = Failure(
+        .untrusted, "The server's reply is for another request or another device, so it was ignored.",
+        hint: "Try again. If this goes on, something on the network is replaying messages.")
+}

@@ -1,0 +1,55 @@
+import CurfewCore
+import CurfewCrypto
+import CurfewEnvelope
+import CurfewProtocol
+import CurfewSystem
+
+/// The secrets that tie one enrolment to this machine. They are used, never read, so a chip can hold them.
+/// An error means that the key could not be asked, and says nothing about the input.
+package protocol DeviceKey: Signer {
+    func mac(_ context: Context) throws -> Bytes
+
+    /// The step that every guess at a factor has to take on this device.
+    func harden(_ secret: borrowing SecretBytes) throws -> SecretBytes
+
+    func seal(_ bytes: Bytes, in context: Context) throws -> Bytes
+
+    /// Nil if this key did not seal the value in this context.
+    func unseal(_ sealed: Bytes, in context: Context) throws -> Bytes?
+}
+
+/// Where device keys are kept, each under the label of its enrolment.
+package protocol DeviceKeyStore: Sendable {
+    var protection: Protection { get }
+
+    func create(_ label: Label) throws -> any DeviceKey
+
+    /// Nil if there is no such key, as on another machine.
+    func open(_ label: Label) throws -> (any DeviceKey)?
+
+    /// Once this returns, whatever the key sealed is lost. It succeeds if the key is already gone.
+    func destroy(_ label: Label) throws
+}
+
+/// The local name of an enrolment, which it has before the server gives it an id. It is safe in a path.
+package struct Label: Codable, Hashable, Sendable, CustomStringConvertible {
+    static let size = 32
+
+    package let description: String
+
+    package init() { description = Random.bytes(Self.size / 2).hex }
+
+    package init?(_ text: String) {
+        guard text.utf8.count == Self.size, text.allSatisfy(\.isHexDigit) else { return nil }
+        description = text
+    }
+
+    package init(from decoder: any Decoder) throws {
+        guard let label = Label(try String(from: decoder)) else {
+            throw DecodingError.dataCorrupted(.init(codingPath: decoder.codingPath, debugDescription: "not a label"))
+        }
+        self = label
+    }
+
+    package func encode(to encoder: any Encoder) throws { try description.encode(to: encoder) }
+}

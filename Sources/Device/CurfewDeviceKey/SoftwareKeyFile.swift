@@ -1,0 +1,102 @@
+import CurfewCore
+import CurfewCrypto
+import CurfewEnvelope
+import CurfewProtocol
+import CurfewSystem
+
+/// Device keys in a file of fixed-size slots. A slot lies within one disk sector and is overwritten in place, so
+/// that destroying a key needs no free space and no write can damage another user's key.
+package struct SoftwareKeyFile: DeviceKeyStore {
+    private static let slot = 256
+    private static let header = Bytes("curfew software keys 1\n".utf8)
+
+    private let path: String
+
+    package var protection: Protection { .software }
+
+    /// Makes the file if it is missing.
+    package init(path: String) throws {
+        self.path = path
+        try Files.makeFolder(Files.parent(of: path))
+        let file = try Files.openOrCreate(path)
+        try file.lock(waiting: true)
+        if try file.size() == 0 {
+            try file.makePrivate()
+            try file.store(Self.header, at: 0)
+        }
+        guard try file.read(upTo: Self.header.count, at: 0) == Self.header, try file.size() <= Limits.keyFile else {
+            throw Failure.invalid(
+                "\(path) is not a key file that this release reads. It was left as it is.",
+                hint: "Check the path. A file that does not exist is made.")
+        }
+        guard try file.isPrivate() else {
+            throw Failure.invalid("Other users can read \(path).", hint: "Run: chmod 600 \(path.shellWord)")
+        }
+    }
+
+    package func create(_ label: Label) throws -> any DeviceKey {
+        let key = SoftwareKey(secret: Random.key(), signer: try P256Key())
+        let exported = try key.signer.exported()
+        let padding = Bytes(repeating: 0, count: Self.slot - Label.size - key.secret.count - exported.count)
+        let content = SecretBytes(copying: label.description.utf8).followed(by: key.secret).followed(by: exported)
+        try withSlot(labelled: Bytes(repeating: 0, count: Label.size)) { file, free in
+            let end = (try file.size() + Self.slot - 1) / Self.slot * Self.slot
+            try file.store(content.followed(by: SecretBytes(copying: padding)), at: free ?? end)
+        }
+        return key
+    }
+
+    package func open(_ label: Label) throws -> (any DeviceKey)? {
+        try withSlot(labelled: Bytes(label.description.utf8)) { file, offset in
+            guard let offset else { return nil }
+            let content = try file.readSecret(upTo: Self.slot - Label.size, at: offset + Label.size)
+            guard let signer = try? P256Key(exported: content.slice(32..<Self.slot)) else { return nil }
+            return SoftwareKey(secret: content.slice(0..<32), signer: signer)
+        }
+    }
+
+    package func destroy(_ label: Label) throws {
+        try withSlot(labelled: Bytes(label.description.utf8)) { file, offset in
+            if let offset { try file.store(Bytes(repeating: 0, count: Self.slot), at: offset) }
+        }
+    }
+
+    private func withSlot<Value>(labelled label: Bytes, _ body: (Descriptor, _ offset: Int?) throws -> Value) throws
+        -> Value
+    {
+        guard let file = try Files.openIfPresent(path, writable: true) else {
+            throw Failure(
+                .failed, "The key file \(path) is gone.", hint: "Put it back, or restart curfewd for a new one.")
+        }
+        try file.lock(waiting: true)
+        let offset = try stride(from: Self.slot, to: file.size(), by: Self.slot).first {
+            try file.read(upTo: Label.size, at: $0) == label
+        }
+        return try body(file, offset)
+    }
+}
+
+private final class SoftwareKey: DeviceKey {
+    let secret: SecretBytes
+    let signer: P256Key
+
+    init(secret: consuming SecretBytes, signer: P256Key) {
+        self.secret = secret
+        self.signer = signer
+    }
+
+    var algorithm: SignatureAlgorithm { signer.algorithm }
+    var publicKey: Bytes { signer.publicKey }
+
+    func sign(_ message: Bytes) throws -> Bytes { try signer.sign(message) }
+    func mac(_ context: Context) throws -> Bytes { try context.tag(under: secret) }
+    func seal(_ bytes: Bytes, in context: Context) throws -> Bytes { try context.seal(bytes: bytes, under: secret) }
+
+    func harden(_ guess: borrowing SecretBytes) throws -> SecretBytes {
+        try Hashing.hmac(secret: guess, key: Context(purpose: "device step").derive(from: secret))
+    }
+
+    func unseal(_ sealed: Bytes, in context: Context) throws -> Bytes? {
+        try context.openIfAuthentic(sealed, under: secret)?.revealed()
+    }
+}

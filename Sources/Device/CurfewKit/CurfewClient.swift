@@ -1,0 +1,108 @@
+import CurfewCore
+import CurfewSystem
+
+/// Talks to the daemon as the local user who runs this process. Calls throw `CurfewError`.
+public struct CurfewClient: Sendable {
+    /// Gets the answer to a prompt. Its task is cancelled if the daemon stops waiting.
+    public typealias Answer = @Sendable (Prompt) async throws -> Secret
+
+    package static let defaultSocket = "/run/curfew/socket"
+    /// How long a call that needs neither the network nor a person may take.
+    private static let patience: Int64 = 60
+
+    private let socket: String
+    /// Whether a person answers the prompts, so that a slip can be asked about again.
+    public var isInteractive = false
+
+    /// Without `socket`, the daemon is at `$CURFEW_SOCKET` or `/run/curfew/socket`.
+    public init(socket: String? = nil) { self.socket = socket ?? Host.variable("CURFEW_SOCKET") ?? Self.defaultSocket }
+
+    public func status() async throws -> Status {
+        try await perform(WireRequest(.status), until: .after(seconds: Self.patience))
+    }
+
+    /// The status now, and again whenever its state, reason or warnings change.
+    public func changes() -> AsyncThrowingStream<Status, any Error> {
+        AsyncThrowingStream { stream in
+            let task = Task {
+                do {
+                    try await DaemonCall.make(WireRequest(.watch), to: socket) { call in
+                        while true { stream.yield(Status(report: try await call.receive(\.status))) }
+                    }
+                } catch {
+                    stream.finish(throwing: error)
+                }
+            }
+            stream.onTermination = { _ in task.cancel() }
+        }
+    }
+
+    /// A new device needs an invite, or a user name where the policy has `self_enrol`. The vault stays locked.
+    @discardableResult
+    public func signIn(invite: String? = nil, user: String? = nil, answer: @escaping Answer) async throws -> Status {
+        var request = WireRequest(.signin)
+        (request.invite, request.user) = (invite, user)
+        return try await perform(request, answering: answer)
+    }
+
+    /// Erases this user's data and ends the enrolment.
+    @discardableResult
+    public func signOut() async throws -> Status { try await perform(WireRequest(.signout)) }
+
+    /// Succeeds only with a new lease.
+    @discardableResult
+    public func checkIn() async throws -> Status { try await perform(WireRequest(.checkin)) }
+
+    @discardableResult
+    public func sync() async throws -> Status { try await perform(WireRequest(.sync)) }
+
+    /// `answer` is not called if the device is stale or already unlocked.
+    @discardableResult
+    public func unlock(answer: @escaping Answer) async throws -> Status {
+        try await perform(WireRequest(.unlock), answering: answer)
+    }
+
+    @discardableResult
+    public func lock() async throws -> Status {
+        try await perform(WireRequest(.lock), until: .after(seconds: Self.patience))
+    }
+
+    @discardableResult
+    public func changePassword(answer: @escaping Answer) async throws -> Status {
+        try await perform(WireRequest(.passwd), answering: answer)
+    }
+
+    /// The paths of the records, as `COLLECTION/NAME`, sorted.
+    public func list(collection: String? = nil) async throws -> [String] {
+        var request = WireRequest(.list)
+        request.collection = collection
+        return try await DaemonCall.make(request, to: socket) { call in
+            var paths: [String] = []
+            while case let page = try await call.receive(\.paths, until: .after(seconds: Self.patience)), !page.isEmpty
+            {
+                paths += page
+            }
+            return paths
+        }
+    }
+
+    /// The fields of a record, or the one named.
+    public func get(_ path: String, field: String? = nil) async throws -> [String: Secret] {
+        var request = WireRequest(.get)
+        (request.path, request.field) = (path, field)
+        return try await DaemonCall.make(request, to: socket) { call in
+            let names = try await call.receive(\.fields, until: .after(seconds: Self.patience))
+            return Dictionary(zip(names, try await call.receiveValues(names.count))) { $1 }
+        }
+    }
+
+    private func perform(_ request: WireRequest, until deadline: Deadline = .never, answering answer: Answer? = nil)
+        async throws -> Status
+    {
+        var request = request
+        request.interactive = isInteractive
+        return try await DaemonCall.make(request, to: socket) {
+            Status(report: try await $0.receive(\.status, until: deadline, answering: answer))
+        }
+    }
+}

@@ -1,0 +1,75 @@
+import CurfewCore
+import CurfewSystem
+
+/// One connection to the daemon.
+struct DaemonCall: Sendable {
+    private let frames: Frames
+
+    /// Sends the request, and hangs up when `body` ends or the task is cancelled.
+    static func make<Value>(_ request: WireRequest, to path: String, _ body: (DaemonCall) async throws -> Value)
+        async throws -> Value
+    {
+        do {
+            let call = DaemonCall(frames: Frames(try connect(path), receivingUpTo: Limits.frameFromDaemon))
+            defer { call.frames.stream.hangUp() }
+            // If the daemon has already refused the connection, its reason is waiting to be read.
+            try? call.frames.send(request, until: .after(seconds: Limits.frameSeconds))
+            return try await withTaskCancellationHandler(
+                operation: { try await body(call) }, onCancel: call.frames.stream.hangUp)
+        } catch is SocketStream.Interruption {
+            try Task.checkCancellation()
+            throw CurfewError(
+                failure: Failure(
+                    .daemonUnreachable, "curfewd stopped or stalled before it answered.",
+                    hint: "Check that it runs, and try again."))
+        } catch let failure as Failure {
+            throw CurfewError(failure: failure)
+        }
+    }
+
+    /// The next reply that is not a prompt.
+    func receive<Part>(
+        _ part: (WireReply) -> Part?, until deadline: Deadline = .never, answering answer: CurfewClient.Answer? = nil
+    ) async throws -> Part {
+        while true {
+            let reply = try await offload { try frames.receive(WireReply.self, until: deadline) }
+            if let failure = reply.error { throw failure }
+            if let found = part(reply) { return found }
+            guard let prompt = reply.prompt, let answer else {
+                throw Failure(.failed, "curfewd gave an answer that makes no sense here.", hint: "Restart it.")
+            }
+            try await respond(to: prompt, with: answer)
+        }
+    }
+
+    func receiveValues(_ count: Int) async throws -> [Secret] {
+        try await offload {
+            try (0..<count).map { _ in
+                Secret(taking: try frames.receiveRaw(until: .after(seconds: Limits.frameSeconds)))
+            }
+        }
+    }
+
+    /// The question is withdrawn as soon as the daemon speaks or goes, so nobody types into a dead prompt.
+    private func respond(to prompt: Prompt, with answer: @escaping CurfewClient.Answer) async throws {
+        let (asking, answered) = (Task { try await answer(prompt) }, try Wakeup())
+        try Host.spawnThread {
+            _ = waitUntilReady([frames.stream.socket.number, answered.descriptor.number], until: .never)
+            asking.cancel()
+        }
+        let result = await asking.result
+        answered.ring()
+        guard waitUntilReady([frames.stream.socket.number], until: .after(seconds: 0)).isEmpty else { return }
+        try frames.send(raw: result.get().bytes, until: .after(seconds: Limits.frameSeconds))
+    }
+
+    private static func connect(_ path: String) throws -> Descriptor {
+        do {
+            return try Sockets.connect(toPath: path)
+        } catch {
+            throw Failure(
+                .daemonUnreachable, "curfewd does not answer. \(Failure(error).message)",
+                hint: "Start curfewd, or set CURFEW_SOCKET to its socket.")
+        }
+    }
+}

@@ -1,0 +1,65 @@
+import CurfewCore
+import FoundationEssentials
+
+/// Where the calling user stands on this device.
+public struct Status: Sendable {
+    public enum State: String, Codable, Sendable {
+        case unenrolled, locked, unlocked, stale
+    }
+
+    package let report: StatusReport
+
+    public var state: State { report.state }
+    /// Why the device is stale or unenrolled, such as `offline_limit` or `revoked`.
+    public var reason: String? { report.reason }
+    public var user: String? { report.user }
+    public var device: String? { report.device }
+    /// Nil if there is no lease, or it has no end.
+    public var secondsLeft: Int64? { report.secondsLeft }
+    public var lastChecked: Date? { report.lastChecked?.date }
+    public var lastSynchronized: Date? { report.lastSynchronized?.date }
+    /// Sentences to show to the user.
+    public var warnings: [String] { report.warnings }
+}
+
+/// A status as it travels, and as `curfew --json` prints it.
+package struct StatusReport: Codable, Equatable, Sendable {
+    package var state: Status.State
+    @Nullable package var reason: String?
+    /// The reason in words, and what to do about it.
+    @Nullable package var message: String?
+    @Nullable package var hint: String?
+    @Nullable package var user: String?
+    @Nullable package var device: String?
+    @Nullable package var policy: String?
+    @Nullable package var secondsLeft: Int64?
+    @Nullable package var lastChecked: Timestamp?
+    @Nullable package var lastSynchronized: Timestamp?
+    package var onlineOnly = false
+    package var protection: String
+    package var factors: [String] = []
+    package var warnings: [String] = []
+    package var warningCodes: [String] = []
+
+    // What the command did.
+    package var changed: Bool?
+    package var lease: String?
+    package var records: Int?
+
+    package init(state: Status.State, protection: String) { (self.state, self.protection) = (state, protection) }
+
+    package mutating func warn(_ code: String, _ text: String) {
+        warningCodes.append(code)
+        warnings.append(text)
+    }
+
+    package mutating func explain(_ failure: Failure) {
+        (reason, message, hint) = (failure.reason, failure.message, failure.hint)
+    }
+
+    package func with(changed: Bool) -> StatusReport {
+        var copy = self
+        copy.changed = changed
+        return copy
+    }
+}

@@ -1,0 +1,44 @@
+import CurfewCore
+import CurfewSystem
+
+/// A password or a decrypted value, in locked memory that is wiped when the last reference goes.
+public final class Secret: Sendable {
+    package let bytes: SecretBytes
+
+    package init(taking bytes: consuming SecretBytes) { self.bytes = bytes }
+
+    public init(_ bytes: some Collection<UInt8>) { self.bytes = SecretBytes(copying: bytes) }
+
+    public func withUnsafeBytes<Result>(_ body: (UnsafeRawBufferPointer) throws -> Result) rethrows -> Result {
+        try bytes.withBytes(body)
+    }
+}
+
+/// A question from the daemon.
+public struct Prompt: Codable, Sendable {
+    /// `password`, `new_password` or `code`.
+    public let name: String
+    /// The `otpauth://` link to put in an authenticator app, when the account has none.
+    public let totpUri: String?
+    /// What was wrong with the previous answer.
+    public let problem: String?
+
+    package init(_ name: String, totpUri: String? = nil, problem: String? = nil) {
+        (self.name, self.totpUri, self.problem) = (name, totpUri, problem)
+    }
+}
+
+/// Why a call failed. The codes and reasons are those of `curfew --json`.
+public struct CurfewError: Error, CustomStringConvertible, Sendable {
+    package let failure: Failure
+
+    public var code: String { failure.code.rawValue }
+    public var reason: String? { failure.reason }
+    public var message: String { failure.message }
+    public var hint: String { failure.hint }
+    public var attemptsLeft: Int? { failure.attemptsLeft }
+    public var retryAfterSeconds: Int64? { failure.retryAfterSeconds }
+    public var description: String { "\(message) \(hint)" }
+}
+
+extension CurfewError: FailureCarrier {}

@@ -1,0 +1,45 @@
+import CurfewCore
+import CurfewCrypto
+import CurfewDeviceKey
+import CurfewEnvelope
+import CurfewProtocol
+import CurfewSystem
+
+/// What a device keeps of a sign-in.
+package struct EnrolmentFile: Codable, Equatable, Sendable {
+    private static let version: UInt8 = 1
+
+    package let id: String
+    package let user: String
+    package let witness: Blob
+    package var trust: Trust
+    package var wrapper: Wrapper
+    package var passwordEpoch: Int64
+
+    package init(grant: SignInGrant, trust: Trust, wrapper: Wrapper) {
+        (id, user, witness, passwordEpoch) = (grant.enrolment, grant.user, grant.witness, grant.passwordEpoch)
+        (self.trust, self.wrapper) = (trust, wrapper)
+    }
+
+    /// Nil if the file is missing or unreadable as such. Without its device key it is found, but not authentic.
+    package static func load(_ path: String, device: (any DeviceKey)?) throws -> (
+        file: EnrolmentFile, isAuthentic: Bool
+    )? {
+        guard let bytes = try Files.openIfPresent(path)?.read(upTo: Limits.enrolmentFile) else { return nil }
+        let (content, tag) = (Bytes(bytes.dropLast(32)), Bytes(bytes.suffix(32)))
+        let isAuthentic = try device.map { Hashing.areEqual(tag, try $0.mac(context(content))) } ?? false
+        if isAuthentic, let found = content.first, found != version {
+            throw Failure.newerFormat(path, version: Int(found))
+        }
+        return (try? JSON.decode(Self.self, from: Bytes(content.dropFirst()))).map { ($0, isAuthentic) }
+    }
+
+    package func save(to path: String, device: any DeviceKey) throws {
+        let content = try [Self.version] + JSON.encode(self)
+        try Files.replace(path, with: content + device.mac(Self.context(content)))
+    }
+
+    private static func context(_ content: Bytes) -> Context {
+        Context(purpose: "enrolment").adding("content", bytes: content)
+    }
+}

@@ -1,0 +1,84 @@
+import CurfewCommandLine
+import CurfewConfig
+import CurfewCore
+import CurfewCrypto
+import CurfewProtocol
+import CurfewSystem
+import CurfewTransport
+
+/// The server that a profile names.
+struct AdminClient {
+    private let url: ServerURL
+    private let token: String
+    private let trust: TLSTrust
+    private let http: HTTPClient
+
+    init(_ call: Invocation) throws {
+        let settings = try Setting.load(Self.profile(call), keys: ["url", "pin", "ca_file", "proxy", "token"])
+        url = try settings.required("url").parsed(ServerURL.init)
+        token = try settings.required("token").parsed { text in
+            guard text.utf8.allSatisfy({ $0 > 32 && $0 < 127 }) else {
+                throw Failure.invalid("The token holds a space or a stray character.", hint: "Copy it again.")
+            }
+            return text
+        }
+        if let pin = settings["pin"], settings["ca_file"] != nil {
+            throw pin.error("pin and ca_file exclude each other.", hint: "Keep the pin only for a self-signed server.")
+        }
+        trust =
+            try settings["pin"]?.parsed { .pins([try Bytes(sha256: $0, of: "pin")]) }
+            ?? .authorities(file: settings["ca_file"]?.path(readableAs: Certificate.init(file:)), time: nil)
+        http = try HTTPClient(proxy: settings["proxy"]?.parsed(HTTPClient.checked(proxy:)))
+    }
+
+    func send<Request, Reply>(_ route: Route<Request, Reply>, _ request: Request) throws -> Reply {
+        do {
+            let headers = ["Authorization: Bearer \(token)", "Content-Type: application/json"]
+            return try http.post(
+                url.text + route.path, body: JSON.encode(request), headers: headers, trust: trust, seconds: 60
+            )
+            .value(Reply.self, from: url.text)
+        } catch let error as TransportError {
+            throw error.failure(reaching: url.text)
+        }
+    }
+
+    /// Every page of a listing.
+    func list<Item>(_ route: Route<Listing, Page<Item>>, _ listing: Listing = Listing()) throws -> [Item] {
+        var (listing, items) = (listing, [Item]())
+        repeat {
+            let page = try send(route, listing)
+            items += page.items
+            listing.after = page.next
+        } while listing.after != nil
+        return items
+    }
+
+    private static func profile(_ call: Invocation) throws -> String {
+        if let named = call.value("profile") ?? Host.variable("CURFEW_ADMIN_PROFILE") { return named }
+        let usual = "\(Host.variable("HOME") ?? "")/.config/curfew/admin.yaml"
+        guard try Files.exists(usual) else {
+            throw Failure(
+                .usage, "There is no profile at \(usual).",
+                hint: "Copy the server's admin.yaml there, or name it with --profile or CURFEW_ADMIN_PROFILE.")
+        }
+        return usual
+    }
+}
+
+extension Invocation {
+    func duration(_ option: String) throws -> Int64? { try value(option).map(Durations.parse) }
+
+    /// Operands of the form `KEY=VALUE`, after the first. The errors never repeat a value, which may be a secret.
+    func assignments(_ form: String) throws -> [(key: String, value: String)] {
+        var seen = Set<String>()
+        return try operands.dropFirst().enumerated().map { index, operand in
+            guard let (key, value) = operand.cut(at: "=") else {
+                throw misuse(
+                    "Argument \(index + 1) after the name is not \(form). Put quotes around a value with spaces.")
+            }
+            guard seen.insert(key).inserted else { throw misuse("\(key.quoted) is given twice.") }
+            return (key, value)
+        }
+    }
+}

@@ -1,0 +1,70 @@
+import CurfewCommandLine
+import CurfewCore
+import CurfewProtocol
+
+enum DeviceCommands {
+    static let all = [list, show, set] + StatusVerb.allCases.map(status)
+
+    private static let list = Command(
+        "device list", summary: "List devices.", example: "curfew-admin device list --unconfirmed",
+        options: [
+            Option("user", "NAME", help: "Only this user's."),
+            Option("unconfirmed", help: "Only those that have not acknowledged their status."),
+        ]
+    ) { call in
+        var listing = Listing()
+        (listing.user, listing.unconfirmed) = (call.value("user"), call.has("unconfirmed"))
+        let devices = try AdminClient(call).list(AdminRoutes.listDevices, listing)
+        try call.console.result(["devices": devices] as JSONObject) { DeviceText.table(devices) }
+    }
+
+    private static let show = Command(
+        "device show", operands: ["ID"], summary: "Show a device, and when its last lease ends.",
+        example: "curfew-admin device show 3f9a1c0e5b7d2468"
+    ) { call in
+        let device = try AdminClient(call).send(AdminRoutes.showDevice, DeviceRequest(id: call.operands[0]))
+        try call.console.result(device) { DeviceText.details(device) }
+    }
+
+    private static let set = Command(
+        "device set", operands: ["ID"], summary: "Give one device another policy, or clear its flags.",
+        example: "curfew-admin device set 3f9a1c0e5b7d2468 --policy voyage --for 16d",
+        options: [
+            Option("policy", "NAME", help: "The policy in place of the user's."),
+            Option("for", "DURATION", help: "How long that lasts. No lease under it reaches further."),
+            Option("clear-policy", help: "Return to the user's policy."),
+            Option("clear-flags", help: "Clear flags that you have looked into."),
+        ]
+    ) { call in
+        guard
+            call.has("policy")
+                ? !call.has("clear-policy")
+                : !call.has("for") && ["clear-policy", "clear-flags"].contains(where: call.has)
+        else { throw call.misuse("Give --policy (with or without --for), --clear-policy or --clear-flags.") }
+        var request = DeviceRequest(id: call.operands[0])
+        (request.policy, request.forSeconds) = (call.value("policy"), try call.duration("for"))
+        (request.clearPolicy, request.clearFlags) = (call.has("clear-policy"), call.has("clear-flags"))
+        let device = try AdminClient(call).send(AdminRoutes.setDevice, request)
+        try call.console.result(device) { DeviceText.details(device) }
+    }
+
+    private static func status(_ verb: StatusVerb) -> Command {
+        Command(
+            "device \(verb.rawValue)", operands: ["ID"], summary: verb.summary(of: "a device"),
+            example: "curfew-admin device \(verb.rawValue) 3f9a1c0e5b7d2468", options: verb.options
+        ) { call in
+            let client = try AdminClient(call)
+            let change = try verb.change(call) {
+                DeviceText.title(try client.send(AdminRoutes.showDevice, DeviceRequest(id: call.operands[0])))
+            }
+            let device = try client.send(AdminRoutes.setDeviceStatus, change)
+            call.console.warn(device.warnings ?? [])
+            try call.console.result(device) {
+                [
+                    "\(DeviceText.title(device)) is \(device.changed == true ? "now" : "already") \(device.status.rawValue).",
+                    DeviceText.outlook(device),
+                ]
+            }
+        }
+    }
+}

@@ -1,0 +1,113 @@
+import CurfewCommandLine
+import CurfewCore
+import CurfewProtocol
+import CurfewSystem
+
+enum UserCommands {
+    static let all = [add, invite, list, show, set, reset] + StatusVerb.allCases.map(status)
+
+    private static let policy = Option("policy", "NAME", help: "The user's policy.")
+    private static let group = Option("group", "NAME", help: "A group that the user is in. May repeat.", repeats: true)
+    private static let expires = Option("expires", "DURATION", help: "How long the invite lasts. Default: 7d.")
+
+    private static let add = Command(
+        "user add", operands: ["NAME"], summary: "Add a user, and print the invite for their first device.",
+        example: "curfew-admin user add amara --group nurses", options: [policy, group, expires]
+    ) { try printInvite(AdminRoutes.addUser, $0) }
+
+    private static let invite = Command(
+        "user invite", operands: ["NAME"], summary: "Print an invite for another device.",
+        example: "curfew-admin user invite amara --expires 2d", options: [expires]
+    ) { try printInvite(AdminRoutes.inviteUser, $0) }
+
+    private static let reset = Command(
+        "user reset", operands: ["NAME"], summary: "Forget a password or an authenticator, and print a new invite.",
+        example: "curfew-admin user reset amara --password",
+        options: [
+            Option("password", help: "The user chooses a new password."),
+            Option("totp", help: "The user sets up a new authenticator."), expires,
+        ]
+    ) { try printInvite(AdminRoutes.resetUser, $0) }
+
+    private static let list = Command("user list", summary: "List users.", example: "curfew-admin user list") { call in
+        let users = try AdminClient(call).list(AdminRoutes.listUsers).sorted {
+            $0.name.lowercased() < $1.name.lowercased()
+        }
+        try call.console.result(["users": users] as JSONObject) {
+            let rows = users.map { [$0.name, $0.status.rawValue, $0.policy, $0.groups.joined(separator: ", ")] }
+            return users.isEmpty
+                ? ["No users yet. Add one with: curfew-admin user add NAME"]
+                : Console.table([["NAME", "STATUS", "POLICY", "GROUPS"]] + rows)
+        }
+    }
+
+    private static let show = Command(
+        "user show", operands: ["NAME"], summary: "Show a user and their devices.",
+        example: "curfew-admin user show amara"
+    ) { call in
+        let user = try AdminClient(call).send(AdminRoutes.showUser, request(call))
+        try call.console.result(user) { details(of: user) + [""] + DeviceText.table(user.devices ?? []) }
+    }
+
+    private static let set = Command(
+        "user set", operands: ["NAME"], summary: "Change a user's policy, or replace their groups.",
+        example: "curfew-admin user set amara --policy field --group nurses,night",
+        options: [policy, group, Option("no-groups", help: "Take the user out of every group.")]
+    ) { call in
+        guard ["policy", "group", "no-groups"].contains(where: call.has), !(call.has("group") && call.has("no-groups"))
+        else { throw call.misuse("Give --policy, or one of --group and --no-groups.") }
+        let user = try AdminClient(call).send(AdminRoutes.setUser, request(call))
+        try call.console.result(user) { details(of: user) }
+    }
+
+    private static func status(_ verb: StatusVerb) -> Command {
+        Command(
+            "user \(verb.rawValue)", operands: ["NAME"], summary: verb.summary(of: "every device of a user"),
+            example: "curfew-admin user \(verb.rawValue) amara", options: verb.options
+        ) { call in
+            let client = try AdminClient(call)
+            let change = try verb.change(call) {
+                let user = try client.send(AdminRoutes.showUser, request(call))
+                return "\(user.name) and \(counted(user.devices?.count { $0.status != .revoked } ?? 0, "device"))"
+            }
+            let user = try client.send(AdminRoutes.setUserStatus, change)
+            try call.console.result(user) {
+                ["\(user.name) is \(user.changed == true ? "now" : "already") \(user.status.rawValue)."]
+                    + (user.devices ?? []).filter { !$0.confirmed }.map {
+                        "\(DeviceText.title($0)): \(DeviceText.outlook($0))"
+                    }
+            }
+        }
+    }
+
+    private static func request(_ call: Invocation) throws -> UserRequest {
+        var request = UserRequest(name: call.operands[0])
+        (request.policy, request.inviteSeconds) = (call.value("policy"), try call.duration("expires"))
+        request.groups = call.has("group") || call.has("no-groups") ? call.list("group") : nil
+        (request.resetPassword, request.resetTotp) = (call.has("password"), call.has("totp"))
+        return request
+    }
+
+    /// The invite alone goes to standard output, so that a shell can capture it.
+    private static func printInvite(_ route: Route<UserRequest, UserView>, _ call: Invocation) throws {
+        let user = try AdminClient(call).send(route, request(call))
+        call.console.warn(user.warnings ?? [])
+        if !call.console.isJSON {
+            if user.changed == false { call.console.note("\(user.name) already exists.") }
+            call.console.note(
+                user.inviteExpires.map {
+                    "Give \(user.name) this invite for curfew signin. It works once, until \($0.local)."
+                }
+                    ?? "For another device, run: curfew-admin user invite \(user.name.shellWord)")
+        }
+        try call.console.result(user) { user.invite.map { [$0] } ?? [] }
+    }
+
+    private static func details(of user: UserView) -> [String] {
+        Console.table([
+            ["User", user.name], ["Status", user.status.rawValue], ["Policy", user.policy],
+            ["Groups", user.groups.isEmpty ? "none" : user.groups.joined(separator: ", ")],
+            ["Password", user.hasPassword ? "set" : "not set"], ["Authenticator", user.hasTotp ? "set" : "not set"],
+        ])
+    }
+}

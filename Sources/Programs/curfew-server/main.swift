@@ -1,0 +1,49 @@
+import CurfewCommandLine
+import CurfewCore
+import CurfewServer
+
+let directory = Option("dir", "DIR", help: "The server's folder.")
+
+let initialise = Command(
+    "init", summary: "Make a server: keys, certificate, database and the first administrator's profile.",
+    example: "curfew-server init --dir server --url https://curfew.example.org:8443 --allow-software-keys",
+    options: [
+        directory, Option("url", "URL", help: "Where devices reach the server, as https://HOST:PORT."),
+        Option("allow-software-keys", help: "Let devices without a TPM enrol under the default policy."),
+        Option("listen", "ADDR:PORT", help: "Listen here, not on the URL's port."),
+        Option("cert", "FILE", help: "Use this PEM certificate chain, not a self-signed certificate."),
+        Option("key", "FILE", help: "The private key of --cert."),
+        Option("ca-file", "FILE", help: "A private CA that the administrator's profile should trust."),
+        Option("behind-proxy", help: "Speak plain HTTP to a reverse proxy on this machine. Needs --listen."),
+    ]
+) { call in
+    let folder = try call.required("dir")
+    var setup = try Setup(directory: folder, url: call.required("url"))
+    (setup.listen, setup.caFile) = (call.value("listen"), call.value("ca-file"))
+    (setup.certificate, setup.key) = (call.value("cert"), call.value("key"))
+    (setup.isBehindProxy, setup.allowsSoftwareKeys) = (call.has("behind-proxy"), call.has("allow-software-keys"))
+    let (profile, fingerprint) = try await setup.run()
+    if !setup.allowsSoftwareKeys {
+        call.console.warn([
+            "The default policy needs a TPM, and this release of curfewd has only software keys. "
+                + "Allow them with: curfew-admin policy set default minimum_protection=software"
+        ])
+    }
+    try call.console.result(["profile": profile, "fingerprint": fingerprint, "changed": true] as JSONObject) {
+        ["Made a server in \(folder)."]
+            + Console.table([
+                ["Start it", "curfew-server run --dir \(folder.shellWord)"],
+                ["Manage it", "export CURFEW_ADMIN_PROFILE=\(profile.shellWord)"], ["Fingerprint", fingerprint],
+            ])
+    }
+}
+
+let run = Command(
+    "run", summary: "Serve until SIGTERM.", example: "curfew-server run --dir server", options: [directory]
+) { try await Server.run(directory: $0.required("dir")) }
+
+await Program(
+    name: "curfew-server", summary: "Signs leases and revocations, and holds the data that devices sync.",
+    example: "curfew-server init --dir server --url https://127.0.0.1:8443 --allow-software-keys",
+    commands: [initialise, run]
+).main()

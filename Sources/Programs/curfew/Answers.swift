@@ -1,0 +1,45 @@
+import CurfewCommandLine
+import CurfewCore
+import CurfewKit
+import CurfewQRCode
+
+extension Console {
+    /// Puts the daemon's question to a person or a script.
+    @Sendable func answer(_ prompt: Prompt) throws -> Secret {
+        if let problem = prompt.problem { note(problem) }
+        var announcement: JSONObject = ["prompt": prompt.name]
+        if let uri = prompt.totpUri {
+            announcement.set("totp_uri", uri)
+            if isInteractive || !isJSON { introduceAuthenticator(uri) }
+        }
+        switch prompt.name {
+        case "code":
+            return Secret(
+                taking: try ask("Six-digit code from your authenticator app", announcement: announcement, hidden: false)
+            )
+        case "new_password": return try askTwice(announcement)
+        default: return Secret(taking: try ask("Password", announcement: announcement, hidden: true))
+        }
+    }
+
+    private func askTwice(_ announcement: JSONObject) throws -> Secret {
+        let label = "New password (at least \(Limits.minimumPasswordCharacters) characters)"
+        for _ in 0..<3 {
+            let first = Secret(taking: try ask(label, announcement: announcement, hidden: true))
+            guard isInteractive else { return first }
+            if first.bytes.isSame(as: try ask("The same again", announcement: nil, hidden: true)) { return first }
+            note("The two differ.")
+        }
+        throw Failure.invalid("The new password was not typed the same way twice.", hint: "Start again.")
+    }
+
+    private func introduceAuthenticator(_ uri: String) {
+        guard isInteractive, let picture = QRCode.lines(for: uri) else {
+            return note("Add this account to an authenticator app:", uri)
+        }
+        note("Scan this with an authenticator app on your phone:")
+        draw(picture)
+        let key = uri.split(whereSeparator: "?&".contains).first { $0.hasPrefix("secret=") }?.cut(at: "=")?.after
+        note("Or type this key into the app: \(key ?? uri)")
+    }
+}

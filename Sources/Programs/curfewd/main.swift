@@ -1,0 +1,23 @@
+import CurfewCommandLine
+import CurfewDaemon
+
+let summary = "Holds this device's leases and data, for every local user. It runs in the foreground until SIGTERM."
+let example = "curfewd --state ./state --socket ./socket --device-key software:./device.key"
+
+let run = Command(
+    "", summary: summary, example: example,
+    options: [
+        Option("config", "FILE", help: "Default: \(DaemonConfiguration.usualFile), if it exists."),
+        Option("state", "DIR", help: "Default: /var/lib/curfew."),
+        Option("socket", "PATH", help: "Default: $CURFEW_SOCKET, or /run/curfew/socket."),
+        Option("device-key", "software:FILE", help: "The key file, outside the state folder. It is made if missing."),
+    ]
+) { call in
+    var configuration = try DaemonConfiguration(file: call.value("config"))
+    if let state = call.value("state") { configuration.state = state }
+    if let socket = call.value("socket") { configuration.socket = socket }
+    if let key = call.value("device-key") { configuration.deviceKey = try DeviceKeyChoice(key) }
+    try await Daemon.run(configuration)
+}
+
+await Program(name: "curfewd", summary: summary, example: example, commands: [run]).main()

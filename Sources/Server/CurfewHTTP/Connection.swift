@@ -1,0 +1,169 @@
+import CurfewCore
+import CurfewSystem
+import Dispatch
+
+/// One client, one request at a time. Everything runs on its lane's queue.
+final class Connection: @unchecked Sendable {
+    private enum Phase {
+        case idle, head, writing, lingering, closed
+        case body(RequestHead)
+        case handling(Task<Void, Never>)
+    }
+
+    private let channel: Channel
+    private let peer: IPAddress
+    private let lane: Lane
+    private var phase = Phase.head
+    private var parser = HeadParser()
+    private var input = Bytes()
+    private var output = ArraySlice<UInt8>()
+    private var isLast = false
+    private var reading: Watch?
+    private var writing: Watch?
+    private(set) var deadline = Deadline.after(seconds: Limits.headSeconds)
+
+    init(_ socket: Descriptor, peer: IPAddress, lane: Lane) {
+        (channel, self.peer, self.lane) = (Channel(socket, tls: lane.tls), peer, lane)
+        let source = DispatchSource.makeReadSource(fileDescriptor: socket.number, queue: lane.queue)
+        reading = Watch(source, on: socket) { [weak self] in self?.advance() }
+        reading?.isOn = true
+    }
+
+    /// Whether closing it would lose no reply.
+    var isExpendable: Bool {
+        switch phase {
+        case .handling, .writing: false
+        default: true
+        }
+    }
+
+    func expire() {
+        switch phase {
+        case .head where channel.isEstablished, .body:
+            send(Response(408, "The request did not arrive in time.", hint: "Send it again, at once."), closing: true)
+            advance()
+        default: close()
+        }
+    }
+
+    /// Lets the request in progress finish, and takes no other.
+    func stop() {
+        isLast = true
+        if case .handling(let task) = phase { task.cancel() } else if isExpendable { close() }
+    }
+
+    func close() {
+        if case .handling(let task) = phase { task.cancel() }
+        (phase, reading, writing) = (.closed, nil, nil)
+        lane.forget(self)
+    }
+
+    /// Does what can be done without waiting.
+    private func advance() {
+        while flush() {
+            switch phase {
+            case .closed: return
+            case .writing where isLast:
+                // Closing with input unread would reset the connection, and the client could lose the reply.
+                channel.finish()
+                enter(.lingering, for: Limits.lingerSeconds)
+            case .writing: enter(.idle, for: Limits.idleSeconds)
+            case .lingering:
+                input = []
+                _ = receive()
+                return
+            case .handling:
+                // Reading on is how a hang-up is noticed. A client that sends too much ahead has to wait.
+                guard input.count < Limits.requestHead else { return wait(for: nil) }
+                guard receive() else { return }
+            case .idle, .head, .body:
+                guard interpret() || receive() else { return }
+            }
+        }
+    }
+
+    /// Acts on the input. False means that more is needed.
+    private func interpret() -> Bool {
+        if case .body(let head) = phase {
+            guard input.count >= head.contentLength else { return false }
+            let request = Request(head: head, body: Bytes(input.prefix(head.contentLength)), peer: peer)
+            input = Bytes(input.dropFirst(head.contentLength))
+            (phase, deadline) = (.handling(handle(request)), .never)
+            return true
+        }
+        guard !input.isEmpty else { return false }
+        if case .idle = phase { enter(.head, for: Limits.headSeconds) }
+        do throws(Response) {
+            if channel.isMistaken { throw Response(400, "This port speaks HTTPS.", hint: "Use https:// in the URL.") }
+            guard let head = try parser.take(from: &input) else { return false }
+            let limit = try lane.responder.bodyLimit(for: head)
+            guard head.contentLength <= limit else {
+                throw Response(413, "The request is larger than the limit of \(limit) bytes.", hint: "Send less.")
+            }
+            if head.expectsContinue { output = ArraySlice("HTTP/1.1 100 Continue\r\n\r\n".utf8) }
+            enter(.body(head), for: Limits.bodySeconds)
+        } catch {
+            send(error, closing: true)
+        }
+        return true
+    }
+
+    private func handle(_ request: Request) -> Task<Void, Never> {
+        Task {
+            let response = await lane.responder.respond(to: request)
+            lane.queue.async {
+                guard case .handling = self.phase else { return }
+                self.send(response, closing: !request.head.keepsAlive, withBody: request.head.method != "HEAD")
+                self.advance()
+            }
+        }
+    }
+
+    private func send(_ response: Response, closing: Bool, withBody: Bool = true) {
+        isLast = isLast || closing
+        output += response.serialised(closing: isLast, withBody: withBody)
+        enter(.writing, for: Limits.writeSeconds)
+    }
+
+    private func receive() -> Bool {
+        let progress = channel.read(into: lane.scratch)
+        if case .moved(let count) = progress {
+            input += UnsafeRawBufferPointer(rebasing: lane.scratch.prefix(count))
+            wait(for: .needsInput)
+            return true
+        }
+        if progress == .closed, case .handling = phase {
+            // A client that has only shut down its sending side still wants the reply.
+            stop()
+            wait(for: nil)
+        } else {
+            wait(for: progress)
+        }
+        return false
+    }
+
+    /// True once all output is sent.
+    private func flush() -> Bool {
+        while !output.isEmpty {
+            let progress = output.withUnsafeBytes(channel.write)
+            guard case .moved(let count) = progress else {
+                wait(for: progress)
+                return false
+            }
+            output = count == output.count ? [] : output.dropFirst(count)
+        }
+        return true
+    }
+
+    private func wait(for progress: Channel.Progress?) {
+        guard progress != .closed else { return close() }
+        if progress == .needsRoom, writing == nil, reading != nil {
+            let source = DispatchSource.makeWriteSource(fileDescriptor: channel.socket.number, queue: lane.queue)
+            writing = Watch(source, on: channel.socket) { [weak self] in self?.advance() }
+        }
+        reading?.isOn = progress == .needsInput
+        writing?.isOn = progress == .needsRoom
+    }
+
+    private func enter(_ next: Phase, for seconds: Int64) { (phase, deadline) = (next, .after(seconds: seconds)) }
+}

@@ -1,0 +1,99 @@
+import CurfewCore
+
+/// Reads request heads as RFC 9112 has them, and refuses whatever two readers could take in two ways.
+package struct HeadParser {
+    private static let tokenBytes: [Bool] = (0...255).map { (byte: UInt8) in
+        (0x21...0x7E).contains(byte) && !#""(),/:;<=>?@[\]{}"#.utf8.contains(byte)
+    }
+
+    /// How much of the input has no end of a head, so that a slow client costs linear time.
+    private var scanned = 0
+
+    package init() {}
+
+    /// Takes a whole head off the front of `input`, or returns nil if more is needed.
+    package mutating func take(from input: inout Bytes) throws(Response) -> RequestHead? {
+        // Some clients send a spare line break after a body.
+        if scanned < 2, input.starts(with: [13, 10]) {
+            input.removeFirst(2)
+            scanned = 0
+        }
+        while scanned < min(input.count, Limits.requestHead) {
+            scanned += 1
+            guard input[scanned - 1] == 10 else { continue }
+            guard scanned >= 2, input[scanned - 2] == 13 else { throw Self.malformed("a line does not end in CR LF") }
+            guard scanned >= 4, input[scanned - 3] == 10 else { continue }
+            defer {
+                input.removeFirst(scanned)
+                scanned = 0
+            }
+            return try Self.parse(input[..<(scanned - 2)].split(separator: 10).map { $0.dropLast() })
+        }
+        guard scanned < Limits.requestHead else {
+            throw Response(431, "The request head is larger than \(Limits.requestHead) bytes.", hint: "Send less.")
+        }
+        return nil
+    }
+
+    private static func parse(_ lines: [ArraySlice<UInt8>]) throws(Response) -> RequestHead {
+        guard let words = lines.first?.split(separator: 32, omittingEmptySubsequences: false), words.count == 3,
+            isToken(words[0]), words[1].first == UInt8(ascii: "/"), words[1].allSatisfy({ $0 > 32 && $0 < 127 }),
+            words[2].starts(with: "HTTP/".utf8)
+        else { throw malformed("the first line is not METHOD /PATH HTTP/1.1") }
+        let isOld = words[2].elementsEqual("HTTP/1.0".utf8)
+        guard isOld || words[2].elementsEqual("HTTP/1.1".utf8) else {
+            throw Response(505, "This version of HTTP is not supported.", hint: "Use HTTP/1.1.")
+        }
+        let headers = try headers(lines.dropFirst())
+        guard isOld || headers["host"] != nil else { throw malformed("it has no Host header") }
+        guard headers["transfer-encoding"] == nil else {
+            throw Response(411, "Transfer-Encoding is not supported.", hint: "Send Content-Length instead.")
+        }
+        let length = headers["content-length"] ?? "0"
+        guard !length.isEmpty, length.allSatisfy({ $0.isASCII && $0.isNumber }) else {
+            throw malformed("Content-Length is not one number")
+        }
+        let expectation = headers["expect"]?.lowercased()
+        guard expectation == nil || expectation == "100-continue" else {
+            throw Response(417, "This Expect header is not supported.", hint: "Leave it out.")
+        }
+        let options = headers["connection"]?.lowercased().listItems ?? []
+        let target = words[1].split(separator: UInt8(ascii: "?"), maxSplits: 1).map(text)
+        return RequestHead(
+            method: text(words[0]), path: target[0], query: target.count > 1 ? target[1] : "", headers: headers,
+            contentLength: Int(length) ?? .max,
+            keepsAlive: !options.contains("close") && (!isOld || options.contains("keep-alive")),
+            expectsContinue: expectation != nil && !isOld)
+    }
+
+    private static func headers(_ lines: ArraySlice<ArraySlice<UInt8>>) throws(Response) -> [String: String] {
+        guard lines.count <= Limits.requestHeaders else {
+            throw Response(431, "The request has more than \(Limits.requestHeaders) headers.", hint: "Send fewer.")
+        }
+        var headers: [String: String] = [:]
+        for line in lines {
+            guard let colon = line.firstIndex(of: UInt8(ascii: ":")), isToken(line[..<colon]) else {
+                throw malformed("a header is not \"Name: value\"")
+            }
+            var value = line[(colon + 1)...].drop { $0 == 32 || $0 == 9 }
+            while value.last == 32 || value.last == 9 { value.removeLast() }
+            guard value.allSatisfy({ $0 == 9 || $0 >= 32 && $0 != 127 }) else {
+                throw malformed("a header holds a control character")
+            }
+            let name = text(line[..<colon]).lowercased()
+            guard name != "host" || headers[name] == nil else { throw malformed("it has two Host headers") }
+            headers[name] = headers[name].map { $0 + ", " + text(value) } ?? text(value)
+        }
+        return headers
+    }
+
+    private static func isToken(_ bytes: ArraySlice<UInt8>) -> Bool {
+        !bytes.isEmpty && bytes.allSatisfy { tokenBytes[Int($0)] }
+    }
+
+    private static func text(_ bytes: ArraySlice<UInt8>) -> String { String(decoding: bytes, as: UTF8.self) }
+
+    private static func malformed(_ cause: String) -> Response {
+        Response(400, "The request is not valid HTTP: \(cause).", hint: "Send it with an ordinary HTTP/1.1 client.")
+    }
+}

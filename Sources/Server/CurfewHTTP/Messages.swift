@@ -1,0 +1,65 @@
+import CurfewCore
+import CurfewSystem
+
+/// A request line and its headers.
+package struct RequestHead: Equatable, Sendable {
+    package var method: String
+    package var path: String
+    package var query: String
+    /// Names are in lower case. Repeated headers are joined with commas.
+    package var headers: [String: String]
+    package var contentLength: Int
+    package var keepsAlive: Bool
+    var expectsContinue: Bool
+
+    package func parameter(_ name: String) -> String? {
+        query.split(separator: "&").lazy.compactMap { $0.cut(at: "=") }.first { $0.before == name }?.after
+    }
+}
+
+package struct Request: Sendable {
+    package let head: RequestHead
+    package let body: Bytes
+    package let peer: IPAddress
+}
+
+/// A reply with a JSON body. It is also what a refusal is thrown as.
+package struct Response: Error, Sendable {
+    private static let phrases = [
+        200: "OK", 400: "Bad Request", 401: "Unauthorized", 403: "Forbidden", 404: "Not Found",
+        405: "Method Not Allowed", 408: "Request Timeout", 411: "Length Required", 413: "Content Too Large",
+        417: "Expectation Failed", 429: "Too Many Requests", 431: "Request Header Fields Too Large",
+        500: "Internal Server Error", 503: "Service Unavailable", 505: "HTTP Version Not Supported",
+    ]
+
+    package let status: Int
+    package let body: Bytes
+    /// Whole header lines. They never hold text from a request.
+    package var headers: [String] = []
+
+    package init(json: Bytes) { (status, body) = (200, json) }
+
+    package init(_ status: Int, _ failure: Failure) {
+        self.status = status
+        body = (try? JSON.encode(FailureBody(failure))) ?? []
+        if let seconds = failure.retryAfterSeconds { headers.append("Retry-After: \(seconds)") }
+    }
+
+    package init(_ status: Int, _ message: String, hint: String) { self.init(status, .invalid(message, hint: hint)) }
+
+    func serialised(closing: Bool, withBody: Bool) -> Bytes {
+        var head = "HTTP/1.1 \(status) \(Self.phrases[status] ?? "")\r\nContent-Type: application/json\r\n"
+        head += "Content-Length: \(body.count)\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n"
+        head += closing ? "Connection: close\r\n" : "Connection: keep-alive\r\n"
+        for header in headers { head += header + "\r\n" }
+        return Bytes((head + "\r\n").utf8) + (withBody ? body : [])
+    }
+}
+
+package protocol Responder: Sendable {
+    /// The largest body that this request may have. It is asked before the body is read.
+    func bodyLimit(for head: RequestHead) throws(Response) -> Int
+
+    /// The task is cancelled when the client hangs up or the server stops.
+    func respond(to request: Request) async -> Response
+}

@@ -1,0 +1,76 @@
+import CurfewAuthority
+import CurfewCore
+import CurfewProtocol
+
+extension Administration {
+    func showDevice(_ request: DeviceRequest) throws -> DeviceView { view(of: try enrolment(request.id)) }
+
+    func listDevices(_ listing: Listing) throws -> Page<DeviceView> {
+        let found = try tables.enrolments(of: listing.user.map(user), after: listing.after, limit: Limits.rowsInPage)
+        return Page(
+            items: found.map(view(of:)).filter { listing.unconfirmed != true || !$0.confirmed },
+            next: found.count == Limits.rowsInPage ? found.last?.id : nil)
+    }
+
+    func setDeviceStatus(_ change: StatusChange) throws -> DeviceView {
+        let before = try enrolment(change.subject)
+        var after = before
+        let old = before.status == .revoked ? .revoked : before.ownStatus
+        if try isChange(from: old, change, hint: "Enrol the device again with: curfew-admin user invite") {
+            (after.ownStatus, after.reason) = (change.status, change.status == .active ? nil : change.reason)
+            try tables.removeInvites(boundTo: after)
+        }
+        var view = try replace(before, with: after)
+        if after.status != change.status {
+            view.warnings = ["The device stays suspended until its user, \(after.user.name.quoted), is resumed."]
+        }
+        return view
+    }
+
+    func setDevice(_ request: DeviceRequest) throws -> DeviceView {
+        let before = try enrolment(request.id)
+        var after = before
+        if request.clearPolicy == true { (after.exception, after.exceptionEnds) = (nil, nil) }
+        if request.clearFlags == true { after.activity.flags = [] }
+        if let policy = request.policy {
+            guard before.status != .revoked else {
+                throw Failure.invalid("The device is revoked, so no policy applies to it.", hint: "Check the id.")
+            }
+            _ = try tables.policies().named(policy)
+            (after.exception, after.exceptionEnds) = (policy, try request.forSeconds.map(end))
+        }
+        return try replace(before, with: after)
+    }
+
+    func view(of enrolment: Enrolment) -> DeviceView {
+        let activity = enrolment.activity
+        var view = DeviceView(
+            id: enrolment.id, user: enrolment.user.name, facts: enrolment.facts, policy: enrolment.policyName(at: now),
+            status: enrolment.status)
+        view.confirmed = activity.acknowledgedStatus == enrolment.status
+        view.flags = activity.flags.sorted().map(\.rawValue)
+        (view.lastAddress, view.lastChecked) = (activity.lastAddress, activity.lastChecked.map(Timestamp.init))
+        view.leaseEndsBy = activity.endsBy == .max ? nil : Timestamp(activity.endsBy)
+        view.policyUntil = enrolment.hasException(at: now) ? enrolment.exceptionEnds.map(Timestamp.init) : nil
+        view.reason = enrolment.reason
+        return view
+    }
+
+    private func replace(_ before: Enrolment, with after: Enrolment) throws -> DeviceView {
+        if after != before {
+            try tables.save(after)
+            try tables.notifyDevices(of: after.user)
+        }
+        var view = view(of: after)
+        view.changed = after != before
+        return view
+    }
+
+    private func enrolment(_ id: String) throws -> Enrolment {
+        guard let found = try tables.enrolment(id.trimmed.lowercased()) else {
+            throw Failure(
+                .notFound, "There is no device \(id.quoted).", hint: "Find its id with: curfew-admin device list")
+        }
+        return found
+    }
+}

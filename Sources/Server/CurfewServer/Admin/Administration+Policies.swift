@@ -1,0 +1,73 @@
+import CurfewAuthority
+import CurfewCore
+import CurfewProtocol
+
+extension Administration {
+    func showPolicies(_ request: PolicyName) throws -> PolicyList {
+        let policies = try tables.policies()
+        var list = PolicyList(book: policies.book, names: request.name.map { [$0] } ?? policies.book.names)
+        list.warnings = try warnings(about: list.names, in: policies)
+        return list
+    }
+
+    func changePolicies(_ change: PolicyChange) throws -> PolicyList {
+        let old = try tables.policies()
+        var book = old.book
+        for (name, values) in change.policies { try book.set(name, values, replacing: change.replace) }
+        let isChanged = book != old.book
+        if isChanged { book.version += 1 }
+        let new = try Policies(book)
+        var list = PolicyList(book: book, names: book.names.filter { change.policies[$0] != nil })
+        var affected = list.names
+        for name in book.names {
+            let isNew = old.book.settings[name] == nil
+            if isNew { list.changes.append("\(name): new policy") }
+            let (before, after) = try (isNew ? new.named(PolicyBook.defaultName) : old.named(name), new.named(name))
+            for key in PolicyKey.allCases where key.text(in: before) != key.text(in: after) {
+                list.changes.append("\(name): \(key.rawValue) \(key.text(in: before)) → \(key.text(in: after))")
+                if !affected.contains(name) { affected.append(name) }
+            }
+        }
+        (list.changed, list.warnings) = (isChanged, try warnings(about: affected, in: new))
+        if isChanged, !change.dryRun { try tables.save(book) }
+        return list
+    }
+
+    func removePolicy(_ request: PolicyName) throws -> Change {
+        var book = try tables.policies().book
+        let name = request.name ?? ""
+        guard name != PolicyBook.defaultName else {
+            throw Failure.invalid("The default policy cannot be removed.", hint: "Change it with: policy set default")
+        }
+        guard book.settings.removeValue(forKey: name) != nil else { return Change(changed: false) }
+        guard try tables.holders(ofPolicy: name, at: now) == 0 else {
+            throw Failure.invalid(
+                "Policy \(name.quoted) is in use.", hint: "Move its users and devices with user set and device set.")
+        }
+        book.version += 1
+        try tables.save(book)
+        return Change(changed: true)
+    }
+
+    private func warnings(about names: [String], in policies: Policies) throws -> [String] {
+        let software = try tables.softwareDevices(at: now)
+        return try names.flatMap { name in
+            let policy = try policies.named(name)
+            var found: [String] = []
+            if policy.terms.maxOfflineSeconds == nil {
+                found.append(
+                    "Policy \(name.quoted) has no offline limit: a stolen device that stays offline never stops.")
+            }
+            if policies.book.settings[name]?[PolicyKey.checkinEvery.rawValue] != nil,
+                policy.terms.checkInMilliseconds < policy.terms.checkinEverySeconds * 1000
+            {
+                found.append("In policy \(name.quoted), checkin_every is cut to a third of max_offline.")
+            }
+            if policy.minimumProtection != .software, let count = software.first(where: { $0.policy == name })?.count {
+                found.append(
+                    "Policy \(name.quoted) gives no new lease to its \(counted(count, "device")) without a TPM.")
+            }
+            return found
+        }
+    }
+}

@@ -1,0 +1,99 @@
+import CurfewAuthority
+import CurfewCore
+import CurfewCrypto
+import CurfewProtocol
+import CurfewStore
+import CurfewSystem
+
+extension Server {
+    func hello(_ call: Call) throws -> SignedReply {
+        let hello = try JSON.decode(Hello.self, from: call.body)
+        return try identity.reply(SignedTime(nonce: hello.nonce, time: Clocks.wallSeconds), known: call.keySet)
+    }
+
+    func checkIn(_ call: Call) async throws -> SignedReply {
+        let message = try call.message()
+        guard let (id, request) = try authenticate(message, as: CheckIn.self) else {
+            return try unknown(message, nonce: message.unverified(CheckIn.self).nonce, call)
+        }
+        let verdict: Verdict? = try await store.write { tables in
+            guard let before = try tables.enrolment(id) else { return nil }
+            let decision = try authority(tables, call).checkIn(request, of: before) {
+                request.payload.lease.flatMap(identity.ownVerdict)
+            }
+            if decision.enrolment != before { try tables.save(decision.enrolment) }
+            if before.activity.acknowledgedLease == nil, request.payload.leaseId != nil {
+                try tables.removeInvites(boundTo: before)
+            }
+            return decision.verdict
+        }
+        guard let verdict else { return try unknown(message, nonce: request.payload.nonce, call) }
+        return try identity.reply(verdict, known: call.keySet)
+    }
+
+    func wait(_ call: Call) async throws -> Hint {
+        guard let (id, request) = try authenticate(call.message(), as: Wait.self),
+            let user = try store.read({ try $0.enrolment(id) })?.user
+        else { throw Self.unknownDevice }
+        func hasNews() throws -> Bool {
+            try store.read { tables in
+                try tables.user(id: user.id).map(tables.policies().stamp) != request.payload.stamp
+            }
+        }
+        try await polls.wait(for: user.id, seconds: Wait.seconds, unless: hasNews)
+        return Hint(changed: try hasNews())
+    }
+
+    /// The device has erased itself, for whatever reason, so its enrolment is over.
+    func takeReceipt(_ call: Call) async throws -> SignedReply {
+        let message = try call.message()
+        guard let (id, receipt) = try authenticate(message, as: Receipt.self) else {
+            return try unknown(message, nonce: message.unverified(Receipt.self).nonce, call)
+        }
+        try await store.write { tables in
+            guard var enrolment = try tables.enrolment(id, unfinished: true) else { return }
+            if enrolment.status != .revoked { enrolment.reason = receipt.payload.reason.rawValue }
+            enrolment.ownStatus = .revoked
+            enrolment.activity.acknowledgedStatus = .revoked
+            try tables.save(enrolment)
+            try tables.removeInvites(boundTo: enrolment)
+        }
+        let verdict = Verdict(.revoked, enrolment: id, nonce: receipt.payload.nonce, time: Clocks.wallSeconds)
+        return try identity.reply(verdict, known: call.keySet)
+    }
+
+    /// The reply is the same whether or not the report is believed.
+    func takeCopyReport(_ call: Call) async throws -> Empty {
+        let report = try JSON.decode(CopyReport.self, from: call.body)
+        guard Hashing.areEqual(report.witness.bytes, try master.tag(.witness, of: report.enrolment)) else {
+            return Empty()
+        }
+        try await store.write { tables in
+            guard var enrolment = try tables.enrolment(report.enrolment) else { return }
+            enrolment.activity.flags.insert(.copied)
+            try tables.save(enrolment)
+        }
+        return Empty()
+    }
+
+    static let unknownDevice = Failure(
+        .forbidden, "The server does not know this device.", hint: "Ask your administrator for an invite.")
+
+    /// Checks a message against the key of the enrolment that it names. Nil if there is no such enrolment.
+    func authenticate<Payload: Message>(_ message: JWS, as type: Payload.Type) throws -> (String, Verified<Payload>)? {
+        guard let id = message.keyId, let key = try store.read({ try $0.publicKey(ofEnrolment: id) }) else {
+            return nil
+        }
+        return (id, try message.verify(type, .p256, key: key))
+    }
+
+    func authority(_ tables: Tables, _ call: Call) throws -> Authority {
+        Authority(
+            policies: try tables.policies(), now: Clocks.wallSeconds, address: call.address, leaseId: Random.token())
+    }
+
+    private func unknown(_ message: JWS, nonce: String, _ call: Call) throws -> SignedReply {
+        let verdict = Verdict(.unknown, enrolment: message.keyId ?? "", nonce: nonce, time: Clocks.wallSeconds)
+        return try identity.reply(verdict, known: call.keySet)
+    }
+}

@@ -1,0 +1,101 @@
+import CurfewAuthority
+import CurfewCore
+import CurfewCrypto
+import CurfewEnvelope
+import CurfewProtocol
+import CurfewStore
+import CurfewSystem
+
+/// One try at an account's credentials.
+struct Attempt: Sendable {
+    let ticket: Ticket
+    let passwordHash: Bytes
+    /// Nil in a change of password, where the enrolled device is the second factor.
+    let code: Bytes?
+}
+
+extension Server {
+    func changePassword(_ call: Call) async throws -> SignedReply {
+        let (change, key) = try selfSigned(PasswordChange.self, call)
+        let ticket = try ticket(change.ticket, of: key)
+        guard let id = ticket.enrolment, ticket.invite == nil else { throw Self.unknownDevice }
+        let handshake = try ticket.handshake(master)
+        let old = try master.hash(authenticationKey: handshake.open(change.authenticationKey, as: .authenticationKey))
+        let new = try master.hash(
+            authenticationKey: handshake.open(change.newAuthenticationKey, as: .newAuthenticationKey))
+        let epoch = try await judge(Attempt(ticket: ticket, passwordHash: old, code: nil)) { user, tables in
+            guard var enrolment = try tables.enrolment(id), try authority(tables, call).isSignedIn(enrolment) else {
+                throw Failure(.forbidden, "This device needs a sign-in first.", hint: "Run: curfew signin")
+            }
+            try requireAccess(of: user, enrolment, facts: enrolment.facts, tables, call)
+            var credentials = try tables.credentials(of: user)
+            credentials.passwordHash = new
+            try tables.save(credentials, of: user)
+            enrolment.user.passwordEpoch += 1
+            enrolment.passwordEpoch = enrolment.user.passwordEpoch
+            try tables.save(enrolment.user)
+            try tables.save(enrolment)
+            return enrolment.passwordEpoch
+        }
+        return try identity.reply(PasswordChanged(nonce: change.nonce, passwordEpoch: epoch), known: call.keySet)
+    }
+
+    /// Runs `granted` if the credentials are right. A failure is on disk before the client hears of it.
+    func judge<Value: Sendable>(_ attempt: Attempt, granted: @escaping @Sendable (User, Tables) throws -> Value)
+        async throws -> Value
+    {
+        let means = try master.tag(.throttle, of: attempt.ticket.means)
+        let outcome: Result<Value, Failure> = try await store.write { tables in
+            let now = Clocks.wallSeconds
+            try tables.sweepSignIns(at: now)
+            let throttle = try tables.throttle(for: means)
+            if case let wait = throttle.wait(at: now), wait > 0 {
+                throw Failure(
+                    .throttled, "There were too many failed sign-ins.", hint: "Try again in \(Durations.spoken(wait)).",
+                    retryAfterSeconds: wait)
+            }
+            guard let user = try accept(attempt, at: now, tables) else {
+                let failed = throttle.failing(at: now)
+                try tables.save(failed, for: means)
+                return .failure(Self.wrong(attempt, attemptsLeft: failed.attemptsLeft))
+            }
+            try tables.save(SignInThrottle(), for: means)
+            return .success(try granted(user, tables))
+        }
+        return try outcome.get()
+    }
+
+    /// Stores credentials that are set for the first time, and uses up the code.
+    private func accept(_ attempt: Attempt, at now: Int64, _ tables: Tables) throws -> User? {
+        let ticket = attempt.ticket
+        let user = try tables.user(named: ticket.user)
+        var credentials = try user.map(tables.credentials) ?? Credentials()
+        if let epoch = ticket.passwordEpoch {
+            guard epoch == user?.passwordEpoch, ticket.setsPassword == (credentials.passwordHash == nil),
+                (ticket.sealedNewTotpSecret == nil) != (credentials.sealedTotpSecret == nil)
+            else { throw Ticket.expired }
+        }
+        if ticket.setsPassword { credentials.passwordHash = attempt.passwordHash }
+        if let secret = ticket.sealedNewTotpSecret {
+            (credentials.sealedTotpSecret, credentials.totpStep) = (secret.bytes, 0)
+        }
+        var isRight = Hashing.areEqual(credentials.passwordHash ?? [], attempt.passwordHash)
+        if let code = attempt.code {
+            // An account that does not exist takes the same steps, with a secret that nobody has.
+            let decoy = try master.seal(TOTP.makeSecret(), as: .totpSecret, of: ticket.user.folded)
+            let secret = try master.open(credentials.sealedTotpSecret ?? decoy, as: .totpSecret, of: ticket.user.folded)
+            let step = try TOTP.step(matching: code, secret: secret, at: now, after: credentials.totpStep)
+            isRight = isRight && step != nil && credentials.sealedTotpSecret != nil
+            credentials.totpStep = step ?? credentials.totpStep
+        }
+        guard isRight, let user else { return nil }
+        try tables.save(credentials, of: user)
+        return user
+    }
+
+    private static func wrong(_ attempt: Attempt, attemptsLeft: Int) -> Failure {
+        let what = attempt.code == nil ? "password" : attempt.ticket.setsPassword ? "code" : "password or the code"
+        let hint = attempt.code == nil ? "Try again." : "Each code works once. Wait for the next one and try again."
+        return Failure(.wrongFactor, "The \(what) is wrong.", hint: hint, attemptsLeft: attemptsLeft)
+    }
+}

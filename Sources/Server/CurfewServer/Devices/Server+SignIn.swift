@@ -1,0 +1,161 @@
+import CurfewAuthority
+import CurfewCore
+import CurfewCrypto
+import CurfewEnvelope
+import CurfewProtocol
+import CurfewStore
+import CurfewSystem
+
+/// The three steps of a sign-in: start, prove, finish.
+extension Server {
+    private static let secondsToFinish: Int64 = 3600
+    private static let spentInvite = Failure(
+        .forbidden, "This invite was used, has expired or was cancelled.", hint: "Ask your administrator for a new one."
+    )
+
+    func startSignIn(_ call: Call) throws -> SignedReply {
+        let (start, key) = try selfSigned(SignInStart.self, call)
+        for text in [start.device.hostname, start.device.serial ?? ""] where text.utf8.count > Limits.name {
+            throw Failure.invalid("The device's name is longer than \(Limits.name) bytes.", hint: "Shorten it.")
+        }
+        var ticket = try store.read { try makeTicket(for: start, key: key, $0, call) }
+        let exchange = try X25519Key()
+        let handshake = try Handshake(server: exchange, device: start.exchangeKey.bytes)
+        ticket.sealedHandshakeKey = Blob(try master.seal(handshake.key, as: .handshakeKey, of: ""))
+        let totp = try ticket.sealedNewTotpSecret.map {
+            try handshake.seal(master.open($0.bytes, as: .totpSecret, of: ticket.user.folded), as: .totpSecret)
+        }
+        let offer = SignInOffer(
+            nonce: start.nonce, ticket: try ticket.sealed(under: master), exchangeKey: Blob(exchange.publicKey),
+            user: ticket.user, known: ticket.enrolment != nil,
+            salt: Blob(try master.tag(.salt, of: ticket.user.folded)), cost: .floor,
+            needsNewPassword: ticket.setsPassword, totpSecret: totp)
+        return try identity.reply(offer, known: call.keySet)
+    }
+
+    func prove(_ call: Call) async throws -> SignedReply {
+        let (proof, key) = try selfSigned(SignInProof.self, call)
+        let ticket = try ticket(proof.ticket, of: key)
+        let handshake = try ticket.handshake(master)
+        let attempt = Attempt(
+            ticket: ticket,
+            passwordHash: try master.hash(
+                authenticationKey: handshake.open(proof.authenticationKey, as: .authenticationKey)),
+            code: try handshake.open(proof.code, as: .code).revealed())
+        let token = Random.token()
+        let (enrolment, sealedKey) = try await judge(attempt) { user, tables in
+            let enrolment = try admit(user, with: ticket, tables, call)
+            let open = OpenSignIn(
+                tokenHash: Hashing.sha256(Bytes(token.utf8)), expires: Clocks.wallSeconds + Self.secondsToFinish,
+                passwordEpoch: user.passwordEpoch, invite: ticket.invite)
+            try tables.save(open, of: enrolment)
+            return (enrolment, try tables.sealedVaultKey(of: enrolment))
+        }
+        let grant = SignInGrant(
+            nonce: proof.nonce, enrolment: enrolment.id, user: enrolment.user.name,
+            vaultKey: try handshake.seal(master.open(sealedKey, as: .vaultKey, of: enrolment.id), as: .vaultKey),
+            passwordEpoch: enrolment.user.passwordEpoch, token: token,
+            witness: Blob(try master.tag(.witness, of: enrolment.id)))
+        return try identity.reply(grant, known: call.keySet)
+    }
+
+    func finishSignIn(_ call: Call) async throws -> SignedReply {
+        guard let (id, request) = try authenticate(call.message(), as: CheckIn.self) else { throw Ticket.expired }
+        let verdict = try await store.write { tables in
+            guard let enrolment = try tables.enrolment(id, unfinished: true),
+                let open = try openSignIn(of: enrolment, token: request.payload.signInToken ?? "", tables)
+            else { throw Ticket.expired }
+            let decision = try authority(tables, call).signIn(request, of: enrolment)
+            guard decision.verdict.verdict == .lease else { return decision.verdict }
+            if let invite = open.invite { try spend(invite, on: enrolment, tables) }
+            try tables.save(decision.enrolment)
+            try tables.save(nil, of: enrolment)
+            return decision.verdict
+        }
+        return try identity.reply(verdict, known: call.keySet)
+    }
+
+    func openSignIn(of enrolment: Enrolment, token: String, _ tables: Tables) throws -> OpenSignIn? {
+        guard let open = try tables.openSignIn(of: enrolment), Clocks.wallSeconds < open.expires,
+            Hashing.areEqual(open.tokenHash, Hashing.sha256(Bytes(token.utf8))),
+            open.passwordEpoch == enrolment.user.passwordEpoch
+        else { return nil }
+        return open
+    }
+
+    private func makeTicket(for start: SignInStart, key: Bytes, _ tables: Tables, _ call: Call) throws -> Ticket {
+        let now = Clocks.wallSeconds
+        var ticket = Ticket(user: "", deviceKey: Blob(key), facts: start.device, expires: now + Ticket.lifetime)
+        let known = try start.enrolment.flatMap { try tables.enrolment($0) }.flatMap { $0.publicKey == key ? $0 : nil }
+        let invite = try start.invite.flatMap { try tables.invite(hash: Hashing.sha256($0.bytes), at: now) }
+        guard let user = try known?.user ?? invite.flatMap({ try tables.user(id: $0.user) }) else {
+            guard start.invite == nil else { throw Self.spentInvite }
+            try Names.check(start.user ?? "", of: "user")
+            ticket.user = start.user ?? ""
+            return ticket
+        }
+        guard invite == nil || invite?.user == user.id else {
+            throw Failure(
+                .forbidden, "This invite is for someone else than \(user.name.quoted), who is signed in here.",
+                hint: "To change users, first run: curfew signout")
+        }
+        try requireAccess(of: user, known, facts: start.device, tables, call)
+        (ticket.user, ticket.passwordEpoch) = (user.name, user.passwordEpoch)
+        (ticket.enrolment, ticket.invite) = (known?.id, invite?.id)
+        let credentials = try tables.credentials(of: user)
+        ticket.setsPassword = credentials.passwordHash == nil
+        if credentials.sealedTotpSecret == nil {
+            ticket.sealedNewTotpSecret = Blob(try master.seal(TOTP.makeSecret(), as: .totpSecret, of: user.name.folded))
+        }
+        // Whoever holds a device must not be able to choose the credentials that were reset to shut them out.
+        guard invite != nil || !ticket.setsPassword && ticket.sealedNewTotpSecret == nil else {
+            throw Failure(
+                .forbidden, "Your administrator has reset your password or your authenticator.",
+                hint: "Sign in with the new invite that they gave you: curfew signin INVITE")
+        }
+        return ticket
+    }
+
+    /// The enrolment that right credentials lead to.
+    private func admit(_ user: User, with ticket: Ticket, _ tables: Tables, _ call: Call) throws -> Enrolment {
+        if let invite = ticket.invite, try tables.invite(id: invite, at: Clocks.wallSeconds) == nil {
+            throw Self.spentInvite
+        }
+        let known = try ticket.enrolment.flatMap { try tables.enrolment($0) }
+        try requireAccess(of: user, known, facts: ticket.facts, tables, call)
+        if var known {
+            (known.facts.hostname, known.facts.serial) = (ticket.facts.hostname, ticket.facts.serial)
+            try tables.save(known)
+            return known
+        }
+        guard try ticket.invite != nil || tables.policies().named(user.policy).selfEnrol else {
+            throw Failure(.forbidden, "A new device needs an invite.", hint: "Ask your administrator for one.")
+        }
+        let new = Enrolment(id: Random.bytes(8).hex, user: user, publicKey: ticket.deviceKey.bytes, facts: ticket.facts)
+        try tables.add(new, sealedVaultKey: master.seal(Random.key(), as: .vaultKey, of: new.id))
+        return new
+    }
+
+    func requireAccess(of user: User, _ known: Enrolment?, facts: DeviceFacts, _ tables: Tables, _ call: Call) throws {
+        let status = known?.status ?? user.status
+        guard status == .active else {
+            throw Failure(.forbidden, "Your access is \(status.rawValue).", hint: "Ask your administrator.")
+        }
+        let policy = try tables.policies().named(known?.policyName(at: Clocks.wallSeconds) ?? user.policy)
+        if let cause = try authority(tables, call).obstacle(to: known?.facts ?? facts, under: policy) {
+            throw cause.refusal
+        }
+    }
+
+    /// If the reply to a finished sign-in is lost, the invite works again, and the enrolment that nobody holds ends.
+    private func spend(_ id: String, on enrolment: Enrolment, _ tables: Tables) throws {
+        guard let invite = try tables.invite(id: id, at: Clocks.wallSeconds) else { throw Self.spentInvite }
+        if invite.enrolment != enrolment.id, var earlier = try invite.enrolment.flatMap({ try tables.enrolment($0) }) {
+            (earlier.ownStatus, earlier.reason) = (.revoked, Ending.replaced.rawValue)
+            try tables.save(earlier)
+            try tables.notifyDevices(of: earlier.user)
+        }
+        try tables.bind(invite, to: enrolment)
+        if enrolment.signedIn != nil { try tables.removeInvites(boundTo: enrolment) }
+    }
+}

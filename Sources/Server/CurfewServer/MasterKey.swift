@@ -1,0 +1,52 @@
+import CurfewCore
+import CurfewCrypto
+import CurfewEnvelope
+import CurfewSystem
+
+/// The key under which the server keeps its secrets, so that its database alone gives none away.
+final class MasterKey: Sendable {
+    /// What a sealed value or a tag is for. Each is bound to the id or name of its subject too.
+    enum Purpose: String {
+        case vaultKey = "stored vault key"
+        case recordKey = "stored record key"
+        case totpSecret = "stored totp secret"
+        case collectionName = "collection name"
+        case ticket = "sign-in ticket"
+        case handshakeKey = "handshake key"
+        case collectionTag = "collection tag"
+        case recordTag = "record tag"
+        case inviteCode = "invite code"
+        case salt = "account salt"
+        case throttle = "sign-in throttle"
+        case witness = "copy witness"
+        case check = "master key check"
+    }
+
+    private let secret: SecretBytes
+
+    init(_ secret: consuming SecretBytes) { self.secret = secret }
+
+    func seal(_ value: borrowing SecretBytes, as purpose: Purpose, of subject: String) throws -> Bytes {
+        try context(purpose, subject).seal(value, under: secret)
+    }
+
+    func open(_ sealed: Bytes, as purpose: Purpose, of subject: String) throws -> SecretBytes {
+        try context(purpose, subject).open(
+            sealed, under: secret,
+            or: Failure(.corrupt, "A \(purpose.rawValue) on the server is damaged.", hint: "Restore its database."))
+    }
+
+    func tag(_ purpose: Purpose, of subject: String) throws -> Bytes {
+        try context(purpose, subject).tag(under: secret)
+    }
+
+    /// What is stored of a password. Without the master key it does not allow guessing.
+    func hash(authenticationKey: borrowing SecretBytes) throws -> Bytes {
+        try Hashing.hmac(secret: authenticationKey, key: Context(purpose: "password hash").derive(from: secret))
+            .revealed()
+    }
+
+    private func context(_ purpose: Purpose, _ subject: String) -> Context {
+        Context(purpose: purpose.rawValue).adding("subject", bytes: subject.normalisedBytes)
+    }
+}

@@ -1,0 +1,70 @@
+import CurfewConfig
+import CurfewCore
+import CurfewCrypto
+import CurfewHTTP
+import CurfewProtocol
+import CurfewSystem
+
+/// `server.yaml`, with the files that it names read and checked.
+package struct ServerConfiguration: Sendable {
+    let url: ServerURL
+    let listen: HostAndPort
+    let tls: TLSContext?
+    /// The hash of the certificate's key, if no authority vouches for it.
+    let pin: Bytes?
+    private let trustedProxies: [Network]
+
+    package init(file: String) throws {
+        let settings = try Setting.load(file, keys: ["url", "listen", "tls", "certificate", "key", "trusted_proxies"])
+        url = try settings.required("url").parsed(ServerURL.init)
+        listen = try settings["listen"]?.parsed(Self.address) ?? Self.defaultAddress(for: url)
+        trustedProxies =
+            try settings["trusted_proxies"].map { list in try list.reading { try list.list().map(Network.init) } } ?? []
+        pin = try settings["certificate"].flatMap { setting in try setting.reading { try Self.pin(of: setting.path()) }
+        }
+        guard let off = settings["tls"], try !off.flag() else {
+            let (certificate, key) = try (settings.required("certificate").path(), settings.required("key"))
+            tls = try key.reading { try TLSContext(certificateFile: certificate, keyFile: key.path()) }
+            return
+        }
+        guard !trustedProxies.isEmpty else {
+            throw off.error(
+                "tls is off, but trusted_proxies names no proxy.",
+                hint: "List the reverse proxy that ends TLS, such as: trusted_proxies: [127.0.0.1]")
+        }
+        tls = nil
+    }
+
+    static func address(_ text: String) throws -> HostAndPort {
+        guard let place = HostAndPort(text) else {
+            throw Failure.invalid(
+                "\(text.quoted) is not an address with a port.", hint: "Write it like 127.0.0.1:8443 or \"[::]:8443\".")
+        }
+        return place
+    }
+
+    static func defaultAddress(for url: ServerURL) -> HostAndPort {
+        let place = url.place
+        guard !place.isLoopback else {
+            return HostAndPort(host: place.host == "localhost" ? "127.0.0.1" : place.host, port: place.port)
+        }
+        return HostAndPort(host: Sockets.hasIPv6 ? "::" : "0.0.0.0", port: place.port)
+    }
+
+    static func pin(of certificateFile: String) throws -> Bytes? {
+        let certificate = try Certificate(file: certificateFile)
+        return certificate.isSelfSigned ? try certificate.pin() : nil
+    }
+
+    /// The nearest address that is not one of our own proxies. Entries further left could be the client's inventions.
+    package func client(peer: IPAddress, forwardedFor: String?) throws -> IPAddress {
+        var (address, hops) = (peer, forwardedFor?.listItems ?? [])
+        while trustedProxies.contains(where: { $0.contains(address) }), let hop = hops.popLast() {
+            guard let next = IPAddress(hop) ?? HostAndPort(hop).flatMap({ IPAddress($0.host) }) else {
+                throw Failure.invalid("X-Forwarded-For does not end in an address.", hint: "Check the reverse proxy.")
+            }
+            address = next
+        }
+        return address
+    }
+}

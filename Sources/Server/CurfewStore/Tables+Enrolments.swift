@@ -1,0 +1,91 @@
+import CurfewAuthority
+import CurfewCore
+import CurfewProtocol
+import CurfewSQLite
+
+extension Tables {
+    private static let selection = """
+        SELECT e.id, \(userColumns), public_key, hostname, serial, protection, e.status, reason, exception,
+            exception_ends, signed_in, e.password_epoch, counter, acknowledged_lease, issued_lease, issued_counter,
+            acknowledged_status, ends_by, last_checked, last_address, flags
+        FROM enrolments e JOIN users u ON u.id = e.user
+        """
+    private static let selectionById = selection + " WHERE e.id = ?"
+
+    private static func enrolment(from row: inout Row) throws -> Enrolment {
+        var found = Enrolment(
+            id: row.text(), user: try user(from: &row), publicKey: row.bytes(),
+            facts: DeviceFacts(hostname: row.text(), serial: row.optionalText(), protection: try row.choice()))
+        (found.ownStatus, found.reason) = (try row.choice(), row.optionalText())
+        (found.exception, found.exceptionEnds) = (row.optionalText(), row.optionalInteger())
+        (found.signedIn, found.passwordEpoch) = (row.optionalInteger(), row.integer())
+        found.activity.counter = row.integer()
+        found.activity.acknowledgedLease = row.optionalText()
+        found.activity.issuedLease = row.optionalText()
+        found.activity.issuedCounter = row.integer()
+        found.activity.acknowledgedStatus = row.optionalText().flatMap(AccessStatus.init)
+        found.activity.endsBy = row.integer()
+        found.activity.lastChecked = row.optionalInteger()
+        found.activity.lastAddress = row.optionalText()
+        found.activity.flags = Set(row.text().split(separator: ",").compactMap { Flag(rawValue: String($0)) })
+        return found
+    }
+
+    /// An enrolment whose first sign-in is not finished is found only with `unfinished`.
+    package func enrolment(_ id: String, unfinished: Bool = false) throws -> Enrolment? {
+        let found = try database.first(Self.selectionById, id, read: Self.enrolment)
+        return unfinished || found?.signedIn != nil ? found : nil
+    }
+
+    package func publicKey(ofEnrolment id: String) throws -> Bytes? {
+        try database.first("SELECT public_key FROM enrolments WHERE id = ?", id) { $0.bytes() }
+    }
+
+    package func sealedVaultKey(of enrolment: Enrolment) throws -> Bytes {
+        try database.first("SELECT vault_key FROM enrolments WHERE id = ?", enrolment.id) { $0.bytes() } ?? []
+    }
+
+    /// In the order of enrolment, from the one after the id `after`.
+    package func enrolments(of user: User?, after: String?, limit: Int) throws -> [Enrolment] {
+        try database.all(
+            """
+            \(Self.selection) WHERE \(user == nil ? "?1 IS NULL" : "u.id = ?1") AND signed_in IS NOT NULL
+                AND number > coalesce((SELECT number FROM enrolments WHERE id = ?2), 0)
+            ORDER BY number LIMIT ?3
+            """, user?.id, after, limit, read: Self.enrolment)
+    }
+
+    /// For each policy, how many devices that are not revoked have only a software key.
+    package func softwareDevices(at now: Int64) throws -> [(policy: String, count: Int)] {
+        try database.all(
+            """
+            SELECT iif(exception IS NOT NULL AND coalesce(exception_ends > ?, 1), exception, policy), count(*)
+            FROM enrolments e JOIN users u ON u.id = e.user
+            WHERE protection = 'software' AND signed_in IS NOT NULL AND 'revoked' NOT IN (e.status, u.status) GROUP BY 1
+            """, now
+        ) { ($0.text(), Int($0.integer())) }
+    }
+
+    package func add(_ enrolment: Enrolment, sealedVaultKey: Bytes) throws {
+        try database.run(
+            "INSERT INTO enrolments (id, user, public_key, vault_key) VALUES (?, ?, ?, ?)", enrolment.id,
+            enrolment.user.id, enrolment.publicKey, sealedVaultKey)
+        try save(enrolment)
+    }
+
+    package func save(_ enrolment: Enrolment) throws {
+        let (facts, activity) = (enrolment.facts, enrolment.activity)
+        try database.run(
+            """
+            UPDATE enrolments SET hostname = ?, serial = ?, protection = ?, status = ?, reason = ?, exception = ?,
+                exception_ends = ?, signed_in = ?, password_epoch = ?, counter = ?, acknowledged_lease = ?,
+                issued_lease = ?, issued_counter = ?, acknowledged_status = ?, ends_by = ?, last_checked = ?,
+                last_address = ?, flags = ?
+            WHERE id = ?
+            """, facts.hostname, facts.serial, facts.protection.rawValue, enrolment.ownStatus.rawValue,
+            enrolment.reason, enrolment.exception, enrolment.exceptionEnds, enrolment.signedIn, enrolment.passwordEpoch,
+            activity.counter, activity.acknowledgedLease, activity.issuedLease, activity.issuedCounter,
+            activity.acknowledgedStatus?.rawValue, activity.endsBy, activity.lastChecked, activity.lastAddress,
+            activity.flags.sorted().map(\.rawValue).joined(separator: ","), enrolment.id)
+    }
+}

@@ -1,0 +1,116 @@
+import CurfewAuthority
+import CurfewCore
+import CurfewCrypto
+import CurfewProtocol
+import CurfewSQLite
+
+package struct StoredCollection: Sendable {
+    package let id: String
+    package let sealedName: Bytes
+    /// The number of changes so far. An object's version is the revision that its last change made.
+    package var revision: Int64 = 0
+    package var digest = CollectionDigest.empty
+
+    package init(id: String, sealedName: Bytes) { (self.id, self.sealedName) = (id, sealedName) }
+}
+
+package struct StoredObject: Sendable {
+    package struct Content: Sendable {
+        package var sealedKey: Bytes
+        package var hash: Bytes
+        package var sealedName: Bytes
+        /// Empty in a listing.
+        package var body: Bytes
+
+        package init(sealedKey: Bytes, hash: Bytes, sealedName: Bytes, body: Bytes) {
+            (self.sealedKey, self.hash, self.sealedName, self.body) = (sealedKey, hash, sealedName, body)
+        }
+    }
+
+    package let id: String
+    package var version: Int64
+    package var updated: Int64
+    /// Nil once removed. The row stays, so that devices hear of it.
+    package var content: Content?
+
+    package init(id: String, version: Int64, updated: Int64, content: Content?) {
+        (self.id, self.version, self.updated, self.content) = (id, version, updated, content)
+    }
+}
+
+extension Tables {
+    private static let collections = "SELECT id, name, revision, digest FROM collections"
+    private static let objectColumns = "id, version, updated, key, hash, name"
+
+    private static func collection(from row: inout Row) -> StoredCollection {
+        var found = StoredCollection(id: row.text(), sealedName: row.bytes())
+        (found.revision, found.digest) = (row.integer(), row.bytes())
+        return found
+    }
+
+    private static func object(from row: inout Row) -> StoredObject {
+        let (id, version, updated, key) = (row.text(), row.integer(), row.integer(), row.optionalBytes())
+        let (hash, name, body) = (row.bytes(), row.bytes(), row.bytes())
+        let content = key.map { StoredObject.Content(sealedKey: $0, hash: hash, sealedName: name, body: body) }
+        return StoredObject(id: id, version: version, updated: updated, content: content)
+    }
+
+    package func collection(tag: Bytes) throws -> StoredCollection? {
+        try database.first(Self.collections + " WHERE tag = ?", tag, read: Self.collection)
+    }
+
+    package func allCollections() throws -> [StoredCollection] {
+        try database.all(Self.collections, read: Self.collection)
+    }
+
+    package func collections(sharedWith user: User) throws -> [StoredCollection] {
+        try database.all(
+            """
+            \(Self.collections) WHERE id IN (
+                SELECT collection FROM user_shares WHERE user = ?1
+                UNION SELECT collection FROM group_shares JOIN memberships USING (folded) WHERE user = ?1)
+            ORDER BY id
+            """, user.id, read: Self.collection)
+    }
+
+    package func add(_ collection: StoredCollection, tag: Bytes) throws {
+        try database.run(
+            "INSERT INTO collections VALUES (?, ?, ?, ?, ?)", collection.id, tag, collection.sealedName,
+            collection.revision, collection.digest)
+    }
+
+    package func object(tag: Bytes) throws -> StoredObject? {
+        try database.first("SELECT \(Self.objectColumns), body FROM objects WHERE tag = ?", tag, read: Self.object)
+    }
+
+    /// Stores an object with the revision and digest that it gives its collection, and tells those who hold that.
+    package func save(_ object: StoredObject, tag: Bytes, in collection: StoredCollection) throws {
+        let content = object.content
+        try database.run(
+            "INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", object.id, tag, collection.id,
+            object.version, object.updated, content?.sealedKey, content?.hash, content?.sealedName, content?.body)
+        try database.run(
+            "UPDATE collections SET revision = ?, digest = ? WHERE id = ?", collection.revision, collection.digest,
+            collection.id)
+        try touch(
+            """
+            SELECT user FROM user_shares WHERE collection = ?1
+            UNION SELECT user FROM group_shares JOIN memberships USING (folded) WHERE collection = ?1
+            """, collection.id)
+    }
+
+    /// Visits the objects changed since `version`, oldest first, while `visit` returns true.
+    package func changes(
+        in collection: StoredCollection, since version: Int64, withBodies: Bool, visit: (StoredObject) throws -> Bool
+    ) throws {
+        let sql = """
+            SELECT \(Self.objectColumns), \(withBodies ? "body" : "NULL") FROM objects
+            WHERE collection = ? AND version > ? ORDER BY version
+            """
+        try database.step(sql, [collection.id, version]) { try visit(Self.object(from: &$0)) }
+    }
+
+    package func recordCount(in collection: StoredCollection) throws -> Int64 {
+        try database.first("SELECT count(key) FROM objects WHERE collection = ?", collection.id) { $0.integer() } ?? 0
+    }
+}

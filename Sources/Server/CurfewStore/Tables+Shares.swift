@@ -1,0 +1,33 @@
+import CurfewAuthority
+import CurfewCrypto
+
+extension Tables {
+    package func shares(of collection: StoredCollection) throws -> (users: [String], groups: [String]) {
+        let users = """
+            SELECT name FROM user_shares JOIN users ON id = user WHERE collection = ? AND status != 'revoked'
+            ORDER BY folded
+            """
+        let groups = "SELECT name FROM group_shares WHERE collection = ? ORDER BY folded"
+        return try (database.all(users, collection.id) { $0.text() }, database.all(groups, collection.id) { $0.text() })
+    }
+
+    /// Returns whether anything changed.
+    package func set(shared: Bool, _ collection: StoredCollection, with user: User) throws -> Bool {
+        let sql =
+            shared
+            ? "INSERT OR IGNORE INTO user_shares VALUES (?, ?)"
+            : "DELETE FROM user_shares WHERE collection = ? AND user = ?"
+        guard try database.run(sql, collection.id, user.id) > 0 else { return false }
+        try notifyDevices(of: user)
+        return true
+    }
+
+    package func set(shared: Bool, _ collection: StoredCollection, withGroup group: String) throws -> Bool {
+        let rows =
+            try shared
+            ? database.run("INSERT OR IGNORE INTO group_shares VALUES (?, ?, ?)", collection.id, group.folded, group)
+            : database.run("DELETE FROM group_shares WHERE collection = ? AND folded = ?", collection.id, group.folded)
+        if rows > 0 { try touch("SELECT user FROM memberships WHERE folded = ?", group.folded) }
+        return rows > 0
+    }
+}

@@ -1,0 +1,58 @@
+import CurfewAuthority
+import CurfewCore
+import CurfewProtocol
+import CurfewSQLite
+
+/// Every query, on one connection. It is lent to one thread at a time.
+package final class Tables: @unchecked Sendable {
+    let database: Database
+    var news = News()
+    private var lastPolicies: (stored: Bytes, resolved: Policies)?
+
+    init(_ database: Database) { self.database = database }
+
+    package func policies() throws -> Policies {
+        let stored = try setting("policies") ?? []
+        if let lastPolicies, lastPolicies.stored == stored { return lastPolicies.resolved }
+        let resolved = try Policies(JSON.decode(PolicyBook.self, from: stored))
+        lastPolicies = (stored, resolved)
+        return resolved
+    }
+
+    package func save(_ book: PolicyBook) throws {
+        try save(setting: "policies", JSON.encode(book))
+        news.isForEveryone = true
+    }
+
+    package func setting(_ name: String) throws -> Bytes? {
+        try database.first("SELECT value FROM settings WHERE name = ?", name) { $0.bytes() }
+    }
+
+    package func save(setting name: String, _ value: Bytes) throws {
+        try database.run("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
+    }
+
+    package func keyChain() throws -> [KeyLink] {
+        try database.all("SELECT link FROM key_sets ORDER BY number") {
+            try JSON.decode(KeyLink.self, from: $0.bytes())
+        }
+    }
+
+    package func append(_ link: KeyLink) throws {
+        try database.run("INSERT INTO key_sets VALUES (?, ?)", link.number, JSON.encode(link))
+    }
+
+    package func addToken(hash: Bytes, name: String) throws {
+        try database.run("INSERT INTO tokens VALUES (?, ?)", hash, name)
+    }
+
+    package func hasToken(hash: Bytes) throws -> Bool {
+        try database.first("SELECT 1 FROM tokens WHERE hash = ?", hash) { _ in true } ?? false
+    }
+
+    /// Gives new stamps to the users whose ids `selection` yields.
+    func touch(_ selection: String, _ value: any SQLValue) throws {
+        let sql = "UPDATE users SET stamp = random() WHERE id IN (\(selection)) RETURNING id"
+        news.users.formUnion(try database.all(sql, value) { $0.integer() })
+    }
+}

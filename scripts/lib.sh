@@ -1,0 +1,40 @@
+# shellcheck shell=bash
+# What the scripts have in common. Sourcing it moves to the top of the checkout.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
+
+BUILD_PACKAGES=(
+    libssl-dev libsqlite3-dev libargon2-dev libcurl4-openssl-dev libyaml-dev libqrencode-dev libunistring-dev
+    ca-certificates
+)
+
+# Installs the Debian packages that are missing, or prints the command if it lacks the right to.
+need() {
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ((EUID != 0)); then
+        if ! sudo -n true 2>/dev/null; then
+            echo "Some packages are missing. Install them, then run this again:" >&2
+            echo "  sudo apt-get update && sudo apt-get install ${missing[*]}" >&2
+            exit 1
+        fi
+        as_root=(sudo -n)
+    fi
+    echo "Installing ${missing[*]}" >&2
+    "${as_root[@]}" apt-get update -qq >&2
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Builds the release programs into .build/release. Arguments go to swift build.
+build() {
+    if ! command -v swift >/dev/null; then
+        echo "Swift 6 is not on the PATH. See https://www.swift.org/install/" >&2
+        exit 1
+    fi
+    need "${BUILD_PACKAGES[@]}"
+    swift build --configuration release -Xswiftc -warnings-as-errors "$@" >&2
+}
