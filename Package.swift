@@ -48,6 +48,14 @@ let package = Package(
         library("CurfewSystem", in: "Common", uses: ["CurfewCore", "CLinux"]),
         library("CurfewCore", in: "Common", uses: []),
 
+        .target(
+            name: "CurfewRig", dependencies: ["CurfewHTTP", "CurfewTransport", "CurfewProtocol", "CurfewEnvelope"],
+            path: "Tests/Rig"),
+        .executableTarget(name: "curfew-bench", dependencies: ["CurfewRig", "CurfewCommandLine"], path: "Tests/Bench"),
+        .testTarget(
+            name: "UnitTests", dependencies: ["CurfewRig", "CurfewGate", "CurfewVault", "CurfewStore", "CurfewConfig"]),
+        .testTarget(name: "ProgramTests", dependencies: ["CurfewRig", "CurfewKit", "CurfewSQLite"]),
+
         system("CArgon2", debian: "libargon2-dev"),
         system("CCurl", debian: "libcurl4-openssl-dev"),
         system("CLinux", debian: "libc6-dev"),

@@ -101,12 +101,12 @@ private struct Value {
         return seconds
     }
 
-    /// Nil for the first of `words`. The others are only offered in the hint.
-    func duration(or words: String...) throws(Failure) -> Int64? {
+    /// Nil for `word`. The others are only offered in the hint.
+    func duration(or word: String, _ others: String...) throws(Failure) -> Int64? {
         do {
-            return text == words.first ? nil : try duration()
+            return text == word ? nil : try duration()
         } catch {
-            throw error.with(hint: "\(error.hint) Or write \(words.joined(separator: " or ")).")
+            throw error.with(hint: "\(error.hint) Or write \(([word] + others).joined(separator: " or ")).")
         }
     }
 

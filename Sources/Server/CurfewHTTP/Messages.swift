@@ -37,7 +37,7 @@ package struct Response: Error, Sendable {
     /// Whole header lines. They never hold text from a request.
     package var headers: [String] = []
 
-    package init(json: Bytes) { (status, body) = (200, json) }
+    package init(json: Bytes, status: Int = 200) { (self.status, body) = (status, json) }
 
     package init(_ status: Int, _ failure: Failure) {
         self.status = status

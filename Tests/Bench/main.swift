@@ -1,0 +1,6 @@
+import CurfewCommandLine
+
+await Program(
+    name: "scripts/bench", summary: "Measures the release programs on loopback.", example: "scripts/bench checkin",
+    commands: [CheckInBench.command, RevocationBench.command]
+).main()

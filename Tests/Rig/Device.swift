@@ -1,0 +1,123 @@
+import CurfewCore
+import CurfewSystem
+import Glibc
+
+/// A real daemon, and the `curfew` command of one local user.
+package final class Device {
+    package let folder: Scratch
+    package let daemon: Service
+    package var environment: [String: String]
+    package private(set) var id = ""
+    private var signedIn: Person?
+    /// The words before `curfew`'s arguments.
+    private var command = [Checkout.program("curfew")]
+
+    package init(configuration: String = "", environment: [String: String] = [:], shimmed: Bool = true) throws {
+        (folder, daemon, self.environment) = try (Scratch(), Service(shimmed: shimmed), environment)
+        try folder.write(
+            "curfewd.yaml", "state: state\nsocket: socket\ndevice_key: software:device.key\n\(configuration)")
+        try start()
+    }
+
+    /// Another local user of the same daemon. Only root can do this.
+    package init(sharing other: Device, as user: Int) throws {
+        (folder, daemon, environment) = (other.folder, other.daemon, other.environment)
+        try Child.output("install", "-m755", Checkout.program("curfew"), folder["curfew-\(user)"])
+        command = ["setpriv", "--reuid=\(user)", "--regid=\(user)", "--clear-groups", folder["curfew-\(user)"]]
+    }
+
+    package var person: Person {
+        get throws {
+            guard let signedIn else { throw RigError("Nobody has signed in.") }
+            return signedIn
+        }
+    }
+
+    package func start() throws {
+        try daemon.start([Checkout.program("curfewd"), "--config", folder["curfewd.yaml"]], environment: environment)
+    }
+
+    package func reboot(off seconds: Int = 0) throws {
+        try daemon.stop()
+        try daemon.powerCycle(off: seconds)
+        try start()
+    }
+
+    package func launch(_ words: String, _ more: [String] = [], json: Bool = true) throws -> Child {
+        try Child(
+            command + (json ? ["--json"] : []) + words.split(separator: " ").map(String.init) + more,
+            environment: environment.merging(["CURFEW_SOCKET": folder["socket"]]) { $1 })
+    }
+
+    /// Runs `curfew --json`. `words` is split at spaces, and `more` is passed as it is.
+    @discardableResult
+    package func run(_ words: String, _ more: String..., typing: [String] = []) throws -> Outcome {
+        try launch(words, more).finish(typing: typing)
+    }
+
+    package func status() throws -> Tree { try run("status").success() }
+
+    /// The state and its reason, such as `stale suspended`.
+    package func standing() throws -> String {
+        let status = try status()
+        return "\(status.state.text) \(status.reason.text)".trimmed
+    }
+
+    package func wait(until wanted: String) throws {
+        try eventually("the device is \(wanted)") { try standing() == wanted }
+    }
+
+    @discardableResult
+    package func unlock(_ password: String? = nil) throws -> Outcome {
+        try run("unlock", typing: [password ?? person.password])
+    }
+
+    /// The field `code` of `ward/door`, or the summary of the failure.
+    package func doorCode() throws -> String {
+        let outcome = try run("get ward/door")
+        return outcome.status == 0 ? outcome.json.fields.code.text : outcome.summary
+    }
+
+    /// Signs in with the person's invite, or with other arguments.
+    package func signIn(_ person: Person, arguments: [String]? = nil) throws -> Outcome {
+        try answer(launch("signin", arguments ?? [person.invite]), as: person)
+    }
+
+    package func signInAgain() throws -> Outcome { try signIn(person, arguments: []) }
+
+    package func answer(_ signIn: Child, as person: Person) throws -> Outcome {
+        while case let line = try signIn.nextLine(), line.prompt != .missing { try? signIn.type(person.answer(line)) }
+        let outcome = try signIn.finish()
+        if outcome.status == 0 { (id, signedIn) = (outcome.json.device.text, person) }
+        return outcome
+    }
+
+    /// The one file of this name in the state folder, by its name in `folder`.
+    package func stateFile(_ part: String) throws -> String {
+        let found = try folder.files(in: "state").filter {
+            $0.contains(part) && !$0.hasSuffix("TAG") && !$0.contains(".db-")
+        }
+        guard found.count == 1 else { throw RigError("Expected one \(part), found \(found).") }
+        return found[0]
+    }
+
+    /// What is left of any enrolment: files other than the ledger, and key slots in use.
+    package func remains() throws -> [String] {
+        let files = try folder.files(in: "state").filter { file in
+            !["/lock", "/ledger", "/CACHEDIR.TAG"].contains(where: file.hasSuffix)
+        }
+        return try files + (folder.bytes("device.key").dropFirst(256).allSatisfy { $0 == 0 } ? [] : ["a device key"])
+    }
+
+    /// A new machine with a copy of this one's state, and of its key file if asked.
+    package func clone(withKey: Bool) throws -> Device {
+        let copy = try Device()
+        try copy.daemon.stop()
+        try Files.remove(copy.folder["state"])
+        for name in ["state"] + (withKey ? ["device.key"] : []) {
+            try Child.output("cp", "-a", folder[name], copy.folder[name])
+        }
+        (copy.id, copy.signedIn) = (id, signedIn)
+        return copy
+    }
+}

@@ -1,0 +1,102 @@
+import CurfewCore
+import CurfewCrypto
+import CurfewEnvelope
+import CurfewProtocol
+import CurfewSystem
+import CurfewTransport
+
+/// Speaks the device's side of the protocol with no gate, to say things that `curfewd` never would.
+package final class FakeDevice {
+    package let key: P256Key
+    package private(set) var id = ""
+    package private(set) var totpSecret = Bytes()
+    package var counter: Int64 = 0
+    package var held: Verified<Verdict>?
+    package var headers: [String] = []
+    private let site: Site
+    private let client: HTTPClient
+    private let trust: Trust
+    private var epoch: Int64 = 0
+
+    package init(_ site: Site, client: HTTPClient? = nil) throws {
+        (self.site, self.client, key) = try (site, client ?? HTTPClient(), P256Key())
+        let hello = try site.post(DeviceRoutes.hello.path, JSON.encode(Hello(nonce: "")), client: self.client)
+        trust = try Trust(
+            fingerprint: Bytes(sha256: site.fingerprint, of: "fingerprint"), atLeast: 1,
+            chain: hello.value(SignedReply.self, from: "").keySets ?? [])
+    }
+
+    /// A device of a new user, with its first lease acknowledged.
+    package convenience init(enrolledAt site: Site, as name: String = "amara", client: HTTPClient? = nil) throws {
+        try self.init(site, client: client)
+        let invite = try site.send(AdminRoutes.addUser, UserRequest(name: name), client: client).invite
+        try finish(prove(start(invite: invite)))
+        try checkIn()
+    }
+
+    package func start(invite: String? = nil, user: String? = nil) throws -> (offer: SignInOffer, exchange: X25519Key) {
+        let exchange = try X25519Key()
+        let request = SignInStart(
+            nonce: Random.token(), exchangeKey: Blob(exchange.publicKey),
+            invite: try invite.map { Blob(try Invite($0).code) },
+            user: user, enrolment: id.isEmpty ? nil : id,
+            device: DeviceFacts(hostname: "fake", serial: nil, protection: .software))
+        return (try send(DeviceRoutes.startSignIn, request, keyId: key.publicKey.base64URL).payload, exchange)
+    }
+
+    /// `step` is the distance of the code from the present one.
+    package func prove(
+        _ start: (offer: SignInOffer, exchange: X25519Key), password: String = "right", secret: Bytes? = nil,
+        step: Int64 = 0
+    ) throws -> SignInGrant {
+        let shared = try Handshake(device: start.exchange, server: start.offer.exchangeKey.bytes)
+        totpSecret =
+            try start.offer.totpSecret.map { try shared.open($0, as: .totpSecret).revealed() } ?? secret ?? totpSecret
+        let code = try TOTP.code(
+            secret: SecretBytes(copying: totpSecret), step: TOTP.step(at: Int64(site.server.wallSeconds)) + step)
+        let proof = SignInProof(
+            nonce: Random.token(), ticket: start.offer.ticket,
+            authenticationKey: try shared.seal(SecretBytes(copying: password.utf8), as: .authenticationKey),
+            code: try shared.seal(SecretBytes(copying: code.utf8), as: .code))
+        let grant = try send(DeviceRoutes.prove, proof, keyId: key.publicKey.base64URL).payload
+        (id, epoch) = (grant.enrolment, grant.passwordEpoch)
+        return grant
+    }
+
+    @discardableResult
+    package func finish(_ grant: SignInGrant) throws -> Verdict {
+        try keep(send(DeviceRoutes.finishSignIn, nextRequest(token: grant.token)))
+    }
+
+    @discardableResult
+    package func checkIn() throws -> Verdict { try keep(send(DeviceRoutes.checkIn, nextRequest())) }
+
+    package func nextRequest(token: String? = nil) -> CheckIn {
+        counter += 1
+        return CheckIn(
+            enrolment: id, nonce: Random.token(), counter: counter, leaseId: held?.payload.lease?.id,
+            lease: held?.compact,
+            passwordEpoch: epoch, signInToken: token)
+    }
+
+    package func sync() throws -> Manifest {
+        try send(
+            DeviceRoutes.sync, SyncRequest(nonce: Random.token(), permit: held?.payload.lease?.id ?? "", cursors: [:])
+        ).payload
+    }
+
+    package func send<Request: Message, Reply: Message>(
+        _ route: Route<Request, Reply>, _ request: Request, keyId: String? = nil
+    )
+        throws -> Verified<Reply>
+    {
+        let body = Bytes(try JWS.sign(request, with: key, keyId: keyId ?? id).utf8)
+        let reply = try site.post(route.path, body, headers: headers, client: client).value(SignedReply.self, from: "")
+        return try trust.verify(Reply.self, reply.message)
+    }
+
+    private func keep(_ verdict: Verified<Verdict>) -> Verdict {
+        if verdict.payload.verdict == .lease { held = verdict }
+        return verdict.payload
+    }
+}

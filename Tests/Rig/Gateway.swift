@@ -1,0 +1,97 @@
+import CurfewCore
+import CurfewHTTP
+import CurfewSystem
+import CurfewTransport
+
+/// The network between devices and a server. It has the server's TLS key, as a reverse proxy would, so it can do
+/// the worst that a network can: drop, hold, replay and change messages.
+package final class Gateway: Sendable {
+    package struct Passage: Sendable {
+        package let path: String
+        package let body: Bytes
+        /// Sends a body on to the server, and returns its reply.
+        package let send: @Sendable (Bytes) throws -> Response
+
+        package func forward() throws -> Response { try send(body) }
+    }
+
+    package typealias Rule = @Sendable (Passage) throws -> Response
+
+    private struct Relay: Responder {
+        let target: HostAndPort
+        let rules: Guarded<[String: Rule]>
+
+        func bodyLimit(for head: RequestHead) -> Int { Limits.adminRequest }
+
+        func respond(to request: Request) async -> Response {
+            guard let client = try? HTTPClient() else { return Gateway.lost }
+            let passage = Passage(path: request.head.path, body: request.body) { body in
+                let url = "https://\(target.text)\(request.head.path)?\(request.head.query)"
+                let reply = try client.post(url, body: body, headers: [], trust: .anyone, seconds: 90)
+                return Response(json: reply.body, status: reply.status)
+            }
+            let rule = rules.current[passage.path] ?? { try $0.forward() }
+            return await withTaskCancellationHandler {
+                (try? await offload { try rule(passage) }) ?? Gateway.lost
+            } onCancel: {
+                client.cancel(forGood: true)
+            }
+        }
+    }
+
+    /// What a device gets in place of a reply that went missing.
+    package static let lost = Response(json: [], status: 502)
+
+    package let place = Scratch.port()
+    private let relay: Relay
+    private let server = Guarded<HTTPServer?>(nil)
+    private let folder: String
+
+    init(target: HostAndPort, keysIn folder: String) {
+        (relay, self.folder) = (Relay(target: target, rules: Guarded([:])), folder)
+    }
+
+    deinit { cut() }
+
+    package func connect() throws {
+        cut()
+        let tls = try TLSContext(certificateFile: "\(folder)/tls.crt", keyFile: "\(folder)/tls.key")
+        // A child that is between fork and exec can hold the old listener for a moment.
+        var listener: Descriptor?
+        try eventually("the port is free") {
+            listener = try? Sockets.listen(on: place)
+            return listener != nil
+        }
+        server.withLock { $0 = listener.map { HTTPServer(listener: $0, tls: tls, responder: relay) } }
+    }
+
+    package func cut() {
+        server.withLock { server in
+            server?.stop()
+            server = nil
+        }
+    }
+
+    package func on(_ path: String, _ rule: Rule?) { relay.rules.withLock { $0["/v1/" + path] = rule } }
+
+    /// Holds the replies on a route until the returned gate is opened.
+    package func hold(_ path: String) -> Hold {
+        let hold = Hold()
+        on(path) { [state = hold.state] passage in
+            let reply = try passage.forward()
+            state.withLock { $0.waiting += 1 }
+            _ = state.wait(until: .after(seconds: 60)) { $0.isOpen ? true : nil }
+            return reply
+        }
+        return hold
+    }
+
+    package final class Hold: Sendable {
+        fileprivate let state = Guarded((waiting: 0, isOpen: false))
+
+        deinit { release() }
+
+        package func waitForReply() throws { try eventually("a reply is held") { state.current.waiting > 0 } }
+        package func release() { state.withLock { $0.isOpen = true } }
+    }
+}

@@ -1,0 +1,132 @@
+import CurfewCore
+import CurfewCrypto
+import CurfewProtocol
+import CurfewSystem
+import CurfewTransport
+
+/// A real server and its administrator. Devices reach it through a gateway; the administrator goes direct.
+package final class Site: Sendable {
+    package let folder: Scratch
+    package let server: Service
+    package let place = Scratch.port()
+    package let network: Gateway
+    package let fingerprint: String
+    package let token: String
+
+    /// With `flags`, or without `shimmed`, the gateway stays off and devices go to `url`, or direct.
+    package init(policy: String = "", url: String? = nil, flags: [String] = [], shimmed: Bool = true) throws {
+        (folder, server) = try (Scratch(), Service(shimmed: shimmed))
+        network = Gateway(target: place, keysIn: folder["server/keys"])
+        let usesGateway = url == nil && flags.isEmpty && shimmed
+        let url = url ?? "https://\((usesGateway ? network.place : place).text)"
+        let arguments = [
+            "init", "--dir", folder["server"], "--url", url, "--listen", place.text, "--allow-software-keys", "--json",
+        ]
+        fingerprint = try Child([Checkout.program("curfew-server")] + arguments + flags).finish().success().fingerprint
+            .text
+        let profile = try folder.read("server/admin.yaml")
+        token = String(profile.split(separator: "\"").first { $0.hasPrefix("curfew_") } ?? "")
+        try folder.write("admin.yaml", usesGateway ? profile.replacing(network.place.text, with: place.text) : profile)
+        try start()
+        if usesGateway { try network.connect() }
+        if !policy.isEmpty { try admin("policy set default \(policy)") }
+    }
+
+    package func start() throws {
+        try server.start([Checkout.program("curfew-server"), "run", "--dir", folder["server"]])
+    }
+
+    package func launch(_ arguments: [String]) throws -> Child {
+        try Child(
+            [Checkout.program("curfew-admin")] + arguments, environment: ["CURFEW_ADMIN_PROFILE": folder["admin.yaml"]])
+    }
+
+    /// `words` is split at spaces. `more` is passed as it is.
+    package func attempt(_ words: String, _ more: String...) throws -> Outcome { try attempt(words, more) }
+
+    @discardableResult
+    package func admin(_ words: String, _ more: String...) throws -> Tree { try attempt(words, more).success() }
+
+    /// Adds a user who receives `ward/door`, and returns them with their invite.
+    package func addUser(_ name: String = "amara") throws -> Person {
+        let invite = try admin("user add", name).invite.text
+        try admin("put ward/door code=4711 note=blue-door")
+        try admin("share ward --user", name)
+        return Person(name: name, invite: invite, site: self)
+    }
+
+    /// A locked device of a new user.
+    package func enrolledDevice(_ name: String = "amara") throws -> Device {
+        let device = try Device()
+        try device.signIn(addUser(name)).success()
+        return device
+    }
+
+    package func record(of device: Device) throws -> Tree { try admin("device show", device.id) }
+
+    package func post(_ path: String, _ body: Bytes, headers: [String] = [], client: HTTPClient? = nil) throws
+        -> HTTPReply
+    {
+        let trust = TLSTrust.pins([try Certificate(file: folder["server/keys/tls.crt"]).pin()])
+        return try (client ?? HTTPClient()).post(
+            "https://\(place.text)\(path)", body: body, headers: headers, trust: trust, seconds: 90)
+    }
+
+    /// An administrator's request without the cost of a process.
+    @discardableResult
+    package func send<Request, Reply>(_ route: Route<Request, Reply>, _ request: Request, client: HTTPClient? = nil)
+        throws -> Reply
+    {
+        try post(route.path, JSON.encode(request), headers: ["Authorization: Bearer \(token)"], client: client)
+            .value(Reply.self, from: place.text)
+    }
+
+    /// Copies the server's folder while it is stopped, and returns what puts that copy back.
+    package func backUp() throws -> () throws -> Void {
+        try server.stop()
+        try Child.output("cp", "-a", folder["server"], folder["backup"])
+        try start()
+        return { [self] in
+            try server.stop()
+            try Files.remove(folder["server"])
+            try Child.output("cp", "-a", folder["backup"], folder["server"])
+            try start()
+        }
+    }
+
+    private func attempt(_ words: String, _ more: [String]) throws -> Outcome {
+        try launch(["--json"] + words.split(separator: " ").map(String.init) + more).finish()
+    }
+}
+
+/// A user with their password and their authenticator app.
+package final class Person {
+    package let name: String
+    package var invite: String
+    package var password = "correct horse battery"
+    package private(set) var totpSecret = ""
+    let site: Site
+    private var lastStep = 0
+
+    package init(name: String, invite: String, site: Site) {
+        (self.name, self.invite, self.site) = (name, invite, site)
+    }
+
+    package func scan(_ uri: String) {
+        (totpSecret, lastStep) = (String(uri.cut(at: "=")?.after.prefix { $0 != "&" } ?? ""), 0)
+    }
+
+    /// A code works once, so the server's clock is moved on when this half minute's codes are spent.
+    package func code() throws -> String {
+        if lastStep > site.server.wallSeconds / 30 { try site.server.shift(wall: 30) }
+        lastStep = max(lastStep + 1, site.server.wallSeconds / 30)
+        return try Child.output("oathtool", "--totp", "--base32", "--now", "@\(lastStep * 30)", totpSecret).trimmed
+    }
+
+    package func answer(_ prompt: Tree) throws -> String {
+        if prompt.totp_uri != .missing { scan(prompt.totp_uri.text) }
+        return try prompt.prompt == "code" ? code() : password
+    }
+
+    package func inviteAgain() throws { invite = try site.admin("user invite", name).invite.text }
+}

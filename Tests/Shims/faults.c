@@ -1,0 +1,117 @@
+// Makes a program's disk fail, counts its Argon2 calls and gives it another boot id, from outside.
+//
+//   FAULTS=DIR LD_PRELOAD=./faults.so curfewd ...
+//
+// Each file in DIR is a switch, which is read at every call:
+//   full         files cannot be made or grown (ENOSPC), but can be overwritten
+//   fail-unlink  cache.db cannot be removed (EIO)
+//   fail-read    files in a folder named gate cannot be read (EIO)
+//   fail-sync    syncs fail (EIO)
+//   hold-sync    syncs wait, and `held` is made
+//   hold-kdf     Argon2 waits
+//   cut          holds N: the Nth write from now is torn in half, and the program is killed
+//   boot-id      stands in for the kernel's boot id
+// Each Argon2 call adds one byte to DIR/kdf.
+#define _GNU_SOURCE
+#include <argon2.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+enum { PATH_SIZE = 512 };
+
+static const char *path_of(const char *name, char path[PATH_SIZE]) {
+    const char *folder = getenv("FAULTS");
+    snprintf(path, PATH_SIZE, "%s/%s", folder ? folder : "/nonexistent", name);
+    return path;
+}
+
+static int is_on(const char *name) {
+    char path[PATH_SIZE] = "";
+    int saved = errno, found = access(path_of(name, path), F_OK) == 0;
+    errno = saved;
+    return found;
+}
+
+static void mark(const char *name) {
+    char path[PATH_SIZE] = "";
+    int file = REAL(open)(path_of(name, path), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (write(file, ".", 1) != 1) abort();
+    close(file);
+}
+
+static int fail(int number) {
+    errno = number;
+    return -1;
+}
+
+static int is_cut_due(void) {
+    static atomic_int writes;
+    char path[PATH_SIZE] = "", text[16] = "";
+    int file = REAL(open)(path_of("cut", path), O_RDONLY | O_CLOEXEC);
+    if (file < 0) return 0;
+    ssize_t size = read(file, text, sizeof text - 1);
+    close(file);
+    return size > 0 && ++writes == atoi(text);
+}
+
+int open(const char *path, int flags, ...) {
+    va_list rest;
+    va_start(rest, flags);
+    mode_t mode = flags & O_CREAT ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+    char other[PATH_SIZE] = "";
+    if (strstr(path, "/random/boot_id") && is_on("boot-id")) path = path_of("boot-id", other);
+    if ((flags & O_CREAT) && is_on("full") && access(path, F_OK) != 0) return fail(ENOSPC);
+    return REAL(open)(path, flags, mode);
+}
+
+ssize_t pwrite(int file, const void *bytes, size_t size, off_t offset) {
+    struct stat status;
+    if (is_on("full") && fstat(file, &status) == 0 && offset + (off_t)size > status.st_size) return fail(ENOSPC);
+    if (is_cut_due()) {
+        REAL(pwrite)(file, bytes, size / 2, offset);
+        kill(getpid(), SIGKILL);
+    }
+    return REAL(pwrite)(file, bytes, size, offset);
+}
+
+ssize_t pread(int file, void *bytes, size_t size, off_t offset) {
+    char link[64], path[PATH_SIZE] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
+    if (is_on("fail-read") && readlink(link, path, sizeof path - 1) > 0 && strstr(path, "/gate/")) return fail(EIO);
+    return REAL(pread)(file, bytes, size, offset);
+}
+
+int unlink(const char *path) {
+    return is_on("fail-unlink") && strstr(path, "cache.db") ? fail(EIO) : REAL(unlink)(path);
+}
+
+int fdatasync(int file) {
+    if (is_on("hold-sync")) mark("held");
+    while (is_on("hold-sync")) usleep(5000);
+    return is_on("fail-sync") ? fail(EIO) : REAL(fdatasync)(file);
+}
+
+int fsync(int file) { return fdatasync(file); }
+
+// SQLite calls these under their large-file names.
+int open64(const char *, int, ...) __attribute__((alias("open")));
+ssize_t pwrite64(int, const void *, size_t, off64_t) __attribute__((alias("pwrite")));
+
+int argon2id_hash_raw(const uint32_t passes, const uint32_t memory, const uint32_t lanes, const void *password,
+                      const size_t password_size, const void *salt, const size_t salt_size, void *hash,
+                      const size_t hash_size) {
+    mark("kdf");
+    while (is_on("hold-kdf")) usleep(5000);
+    return REAL(argon2id_hash_raw)(passes, memory, lanes, password, password_size, salt, salt_size, hash, hash_size);
+}
