@@ -1,0 +1,42 @@
+import CurfewCore
+import CurfewProtocol
+import Foundation
+import Testing
+
+struct EncodingTests {
+    @Test func base64AgreesWithFoundation() {
+        var random = Seeded(3)
+        for length in 0..<200 {
+            let bytes = (0..<length).map { _ in UInt8(random.number(0...255)) }
+            let expected = Data(bytes).base64EncodedString().replacing("+", with: "-").replacing("/", with: "_")
+            #expect(bytes.base64URL == expected.replacing("=", with: ""))
+            #expect(Bytes(base64URL: bytes.base64URL.utf8) == bytes)
+        }
+    }
+
+    @Test(arguments: ["A", "AB", "AAB", "AA==", "AA A", "AA+A", "AAAAA", "é"])
+    func aValueHasOneSpelling(text: String) { #expect(Bytes(base64URL: text.utf8) == nil) }
+
+    @Test func textCannotWorkATerminal() {
+        #expect("a\u{1B}[2J\n\u{9B}\u{202E}é".printable == #"a\u{1b}[2J\u{a}\u{9b}\u{202e}é"#)
+    }
+
+    @Test func theFirstSlashEndsTheCollection() throws {
+        let path = try RecordPath("ward 3/\u{301}a/b#c")
+        #expect(path.collection == "ward 3" && path.name == "\u{301}a/b#c")
+        for text in ["door", "/door", "ward/", "ward/a\tb", "ward/" + String(repeating: "é", count: 257)] {
+            #expect(failure { _ = try RecordPath(text) }?.code == .invalidInput)
+        }
+    }
+
+    @Test func damagedJSONIsAnErrorThatRepeatsNoValue() throws {
+        var random = Seeded(4)
+        let whole = try JSON.encode(
+            CheckIn(enrolment: "hunter2", nonce: "\"é\n😀", counter: .max, leaseId: nil, lease: "", passwordEpoch: -1))
+        let refusals = (0..<3000).compactMap { _ in
+            failure { _ = try JSON.decode(CheckIn.self, from: random.mutated(whole)) }
+        }
+        #expect(refusals.count > 2000)
+        #expect(refusals.allSatisfy { $0.code == .invalidInput && !$0.message.contains("hunter2") })
+    }
+}

@@ -1,0 +1,74 @@
+import CurfewCore
+import CurfewCrypto
+import CurfewEnvelope
+import CurfewSystem
+import Testing
+
+struct EnvelopeTests {
+    private let key = VaultKey(Random.key(), enrolment: "e")
+    private let object = ObjectVersion(id: "door", version: 2)
+
+    private func sealed(as object: ObjectVersion) throws -> SealedRecord {
+        try SealedRecord(
+            path: RecordPath("ward/door"), fields: ["a": [1], "b": [2], "empty": []], as: object, key: key.secret)
+    }
+
+    private func open(_ bytes: Bytes) throws -> [String] {
+        let record = try SealedRecord(bytes)
+        return try [SealedRecord.path(record.name, of: object, key: key.secret).text]
+            + record.open(as: object, key: key.secret).map { "\($0.name)=\($0.value.revealed().hex)" }
+    }
+
+    @Test func aRecordOpensAsItWasSealed() throws {
+        #expect(try open(sealed(as: object).bytes) == ["ward/door", "a=01", "b=02", "empty="])
+    }
+
+    @Test func noPartCanBeMovedEvenUnderTheSameKey() throws {
+        let other = try sealed(as: ObjectVersion(id: "safe", version: 2))
+        let older = try sealed(as: ObjectVersion(id: "door", version: 1))
+        let changes: [(inout SealedRecord) -> Void] = [
+            { ($0.fields[0].value, $0.fields[1].value) = ($0.fields[1].value, $0.fields[0].value) },
+            { $0.fields.swapAt(0, 1) }, { $0.fields.removeLast() }, { $0.fields[0].value = $0.fields[0].name },
+            { $0.fields[0] = other.fields[0] }, { $0.fields[0].value = older.fields[0].value },
+            { $0.name = other.name },
+        ]
+        for change in changes {
+            var record = try sealed(as: object)
+            change(&record)
+            #expect(failure { _ = try open(record.bytes) }?.code == .corrupt)
+        }
+    }
+
+    @Test func everyChangeToTheBytesIsNoticed() throws {
+        var random = Seeded(1)
+        let whole = try sealed(as: object).bytes
+        for changed in (0..<1000).map({ _ in random.mutated(whole) }) where changed != whole {
+            #expect(failure { _ = try open(changed) }?.code == .corrupt)
+        }
+    }
+
+    @Test func aRecordKeyIsBoundToItsEnrolmentAndVersion() throws {
+        let wrapped = try key.wrap(secret("record key"), of: object)
+        let opened = try key.unwrap(wrapped, of: object).revealed()
+        #expect(opened == Bytes("record key".utf8))
+        #expect(failure { _ = try key.unwrap(wrapped, of: ObjectVersion(id: "door", version: 3)) } != nil)
+        #expect(failure { _ = try VaultKey(key.secret.copy(), enrolment: "f").unwrap(wrapped, of: object) } != nil)
+    }
+
+    @Test func contextsDoNotRunTogether() {
+        #expect(Context(purpose: "p").adding("a", "bc").bytes != Context(purpose: "p").adding("ab", "c").bytes)
+    }
+
+    /// The SHA-1 values of RFC 6238, appendix B, cut to six digits.
+    @Test(arguments: [(59, "287082"), (1_111_111_109, "081804"), (1_234_567_890, "005924")])
+    func codesMatchTheStandard(time: Int64, code: String) throws {
+        let seed = "12345678901234567890"
+        func match(at now: Int64, after used: Int64 = -1) throws -> Int64? {
+            try TOTP.step(matching: Bytes(code.utf8), secret: secret(seed), at: now, after: used)
+        }
+        #expect(try match(at: time) == time / 30)
+        #expect(try match(at: time + 30) == time / 30)
+        #expect(try match(at: time + 60) == nil)
+        #expect(try match(at: time, after: time / 30) == nil)
+    }
+}

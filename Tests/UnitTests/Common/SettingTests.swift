@@ -1,0 +1,44 @@
+import CurfewConfig
+import CurfewCore
+import CurfewRig
+import Foundation
+import Testing
+
+struct SettingTests {
+    private func name(in bytes: Bytes) throws -> String {
+        let folder = try Scratch()
+        defer { withExtendedLifetime(folder) {} }
+        return try Setting.load(folder.write("a.yaml", bytes: bytes), keys: ["name", "other"]).required("name").text()
+    }
+
+    @Test(arguments: [String.Encoding.utf8, .utf16, .utf16LittleEndian, .utf16BigEndian, .windowsCP1252])
+    func aFileReadsAlikeHoweverItWasSaved(encoding: String.Encoding) throws {
+        for text in ["name: Zoë’s\n", "# note\r\n\r\nname:\u{A0}Zoë’s  \r\n", "---\rname: 'Zoë’s'\r...\r", "name: Zoë’s"] {
+            #expect(try name(in: Bytes(#require(text.data(using: encoding)))) == "Zoë’s")
+        }
+    }
+
+    @Test(arguments: [
+        ("other: 1\nnmae: x\n", 2, #"Did you mean "name"?"#), ("name: a\n\nname: b\n", 3, "already set on line 1"),
+        ("other: 1\nname:\n", 2, "has no value"), ("name:\n  - a\n", 1, "single value"),
+        ("other: 1\nname: \"a\n\n", 2, "not valid YAML"), ("other:\n\tname: a\n", 2, "not tabs"),
+        ("other: &a x\nname: *a\n", 2, "Aliases"), ("name: a\n---\nname: b\n", 3, "second document"),
+        ("version: 2\nnew: a\n", 1, "Upgrade"), ("", 1, "is missing"),
+        ("name: " + String(repeating: "[", count: 500), 1, "too deeply"),
+    ])
+    func aFaultNamesItsFileAndLine(text: String, line: Int, cause: String) throws {
+        let refusal = try #require(failure { _ = try name(in: Bytes(text.utf8)) })
+        #expect(refusal.message.contains("a.yaml:\(line): "))
+        #expect((refusal.message + refusal.hint).contains(cause))
+    }
+
+    @Test(arguments: ["off", "010", "a: b # c", "\"'\\", "two\nlines", "a\u{A0}b", "*x"])
+    func quotedTextReadsBack(text: String) throws {
+        #expect(try name(in: Bytes("name: \(Setting.quote(text))".utf8)) == text)
+    }
+
+    @Test func aHugeFileIsRefused() {
+        let refusal = failure { _ = try name(in: Bytes(repeating: 35, count: Limits.configurationFile + 1)) }
+        #expect(refusal?.message.contains("larger than the limit") == true)
+    }
+}
