@@ -80,17 +80,13 @@ package final class Device {
 
     /// Signs in with the person's invite, or with other arguments.
     package func signIn(_ person: Person, arguments: [String]? = nil) throws -> Outcome {
-        try answer(launch("signin", arguments ?? [person.invite]), as: person)
-    }
 
-    package func signInAgain() throws -> Outcome { try signIn(person, arguments: []) }
-
-    package func answer(_ signIn: Child, as person: Person) throws -> Outcome {
-        while case let line = try signIn.nextLine(), line.prompt != .missing { try? signIn.type(person.answer(line)) }
-        let outcome = try signIn.finish()
+        let outcome = try person.answerAll(launch("signin", arguments ?? [person.invite]))
         if outcome.status == 0 { (id, signedIn) = (outcome.json.device.text, person) }
         return outcome
     }
+
+    package func signInAgain() throws -> Outcome { try signIn(person, arguments: []) }
 
     /// The one file of this name in the state folder, by its name in `folder`.
     package func stateFile(_ part: String) throws -> String {

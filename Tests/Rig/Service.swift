@@ -1,5 +1,6 @@
 import CurfewCore
 import CurfewSystem
+import Glibc
 
 /// A server or a daemon whose clocks and disk are worked from outside, by the libraries in `Tests/Shims`.
 package final class Service: Sendable {
@@ -48,6 +49,8 @@ package final class Service: Sendable {
     @discardableResult
     package func stop() throws -> Outcome? { try child.current?.terminate() }
     package func kill() { child.current?.kill() }
+
+    package func signal(_ number: Int32) { if let pid = child.current?.pid { Glibc.kill(pid, number) } }
 
     /// Adds seconds to the clocks.
     package func shift(wall: Int, boottime: Int = 0) throws {

@@ -128,5 +128,10 @@ package final class Person {
         return try prompt.prompt == "code" ? code() : password
     }
 
+    package func answerAll(_ signIn: Child) throws -> Outcome {
+        while case let line = try signIn.nextLine(), line.prompt != .missing { try? signIn.type(answer(line)) }
+        return try signIn.finish()
+    }
+
     package func inviteAgain() throws { invite = try site.admin("user invite", name).invite.text }
 }

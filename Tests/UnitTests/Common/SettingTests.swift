@@ -13,7 +13,9 @@ struct SettingTests {
 
     @Test(arguments: [String.Encoding.utf8, .utf16, .utf16LittleEndian, .utf16BigEndian, .windowsCP1252])
     func aFileReadsAlikeHoweverItWasSaved(encoding: String.Encoding) throws {
-        for text in ["name: Zoë’s\n", "# note\r\n\r\nname:\u{A0}Zoë’s  \r\n", "---\rname: 'Zoë’s'\r...\r", "name: Zoë’s"] {
+        for text in [
+            "name: Zoë’s\n", "# note\r\n\r\nname:\u{A0}Zoë’s  \r\n", "---\rname: 'Zoë’s'\r...\r", "name: Zoë’s",
+        ] {
             #expect(try name(in: Bytes(#require(text.data(using: encoding)))) == "Zoë’s")
         }
     }

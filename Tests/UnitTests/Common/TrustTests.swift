@@ -25,7 +25,9 @@ struct TrustTests {
     private func signed(header: String = #""alg":"EdDSA","typ":"curfew-time""#, payload: String = #""v":1"#) throws
         -> String
     {
-        let parts = [#"{\#(header),"kid":"\#(ServerKey(lease.publicKey).kid)"}"#, #"{\#(payload),"nonce":"n","time":5}"#]
+        let parts = [
+            #"{\#(header),"kid":"\#(ServerKey(lease.publicKey).kid)"}"#, #"{\#(payload),"nonce":"n","time":5}"#,
+        ]
         let text = parts.map { Bytes($0.utf8).base64URL }.joined(separator: ".")
         return try text + "." + lease.sign(Bytes(text.utf8)).base64URL
     }
@@ -44,7 +46,8 @@ struct TrustTests {
 
     @Test(arguments: [#""v":2"#, #""v":1,"requires":["teleport"]"#])
     func aMessageFromTheFutureAsksForAnUpgrade(payload: String) throws {
-        #expect(failure { _ = try trust().verify(SignedTime.self, signed(payload: payload)) }?.hint == "Upgrade Curfew.")
+        #expect(
+            failure { _ = try trust().verify(SignedTime.self, signed(payload: payload)) }?.hint == "Upgrade Curfew.")
     }
 
     @Test func noChangedMessageVerifies() throws {

@@ -44,7 +44,9 @@ struct HeadParserTests {
         #expect(parse(Bytes("GET / HTTP/1.1\r\nHost: a\r\n\(headers)\r\n\r\n".utf8)) == .refused(status))
     }
 
-    @Test(arguments: [("GET /  HTTP/1.0", 400), ("GET x HTTP/1.0", 400), ("GET / HTTP/2.0", 505), ("GET / HTTP/1.1", 400)])
+    @Test(arguments: [
+        ("GET /  HTTP/1.0", 400), ("GET x HTTP/1.0", 400), ("GET / HTTP/2.0", 505), ("GET / HTTP/1.1", 400),
+    ])
     func aBadFirstLineIsRefused(line: String, status: Int) {
         #expect(parse(Bytes("\(line)\r\n\r\n".utf8)) == .refused(status))
     }

@@ -1,0 +1,22 @@
+# The daemon's settings, read from --config FILE or /etc/curfew/curfewd.yaml. Flags override them.
+# Relative paths are taken from this file's folder.
+version: 1
+
+# Leases and encrypted records, for every local user.
+state: /var/lib/curfew
+
+# Commands and apps look here, or at $CURFEW_SOCKET.
+socket: /run/curfew/socket
+
+# The key file is made if it is missing. It must be outside the state folder. Leave it out of backups.
+device_key: software:/etc/curfew/device.key
+
+# Ties the device to one server, and allows `curfew signin --user NAME`. `curfew-server init` prints the fingerprint.
+# server: https://curfew.example.org:8443
+# fingerprint: FINGERPRINT
+
+# http, https, socks5 or socks5h, with user:password@ if needed. Default: $https_proxy and $no_proxy.
+# proxy: http://proxy.example.org:3128
+
+# A private authority, trusted beside the system's.
+# ca_file: /etc/curfew/office-ca.pem

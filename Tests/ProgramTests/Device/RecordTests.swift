@@ -1,0 +1,122 @@
+import CurfewCore
+import CurfewEnvelope
+import CurfewHTTP
+import CurfewKit
+import CurfewProtocol
+import CurfewRig
+import CurfewSQLite
+import Testing
+
+@Suite(.blocking) struct RecordTests {
+    @Test func changesArriveUnaskedWhileLocked() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        let hold = site.network.hold("sync")
+        try site.admin("put ward/door code=9999")
+        try hold.waitForReply()
+        hold.release()
+        try site.admin("put office/key place=drawer")
+        #expect(try device.run("sync").success().records == 1)
+        site.network.cut()
+        try device.unlock().success()
+        #expect(try device.run("get ward/door").json.fields == ["code": "9999"])
+        #expect(try device.run("get office/key").summary == "8 not_found")
+        #expect(try device.run("get ward/dor").error.hint == #"Did you mean "ward/door"?"#)
+    }
+
+    @Test func whatIsRemovedOrUnsharedLeavesTheDevice() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        try device.unlock().success()
+        func paths() throws -> [String] { try device.run("ls").success().records.items.map(\.path.text) }
+        try site.admin("put night/rota who=bela")
+        try site.admin("share night --group Night")
+        try site.admin("user set amara --group night")
+        try eventually("the group's record arrives") { try paths() == ["night/rota", "ward/door"] }
+        try site.admin("rm ward/door")
+        try eventually("the record goes") { try paths() == ["night/rota"] }
+        try site.admin("unshare night --group night")
+        try eventually("the collection goes") { try paths() == [] }
+    }
+
+    @Test func bytesAndNamesStayAsTheyAre() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        let bytes = (0..<Limits.record - 100).map { UInt8(truncatingIfNeeded: $0) }
+        let name = "ward/'); DROP TABLE objects; -- caf\u{E9}/#1"
+        try site.admin("put", name, "scan=@" + site.folder.write("scan", bytes: bytes), "a b=@@x=\n", "empty=")
+        try device.run("sync").success()
+        try device.unlock().success()
+        #expect(try device.launch("get", [name, "scan"], json: false).finish().bytes == bytes)
+        let decomposed = name.replacing("\u{E9}", with: "e\u{301}")
+        #expect(try device.run("get", decomposed).json.fields == ["a b": "@x=\n", "empty": ""])
+    }
+
+    @Test func aLargeCollectionComesInPages() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        try device.daemon.stop()
+        for number in 0..<1100 {
+            try site.send(AdminRoutes.putRecord, RecordRequest(path: "ward/\(number)", fields: ["n": Blob([1])]))
+        }
+        try device.start()
+        try device.run("sync").success()
+        try device.unlock().success()
+        #expect(try device.run("ls ward").json.records.items.count == 1101)
+        #expect(try site.admin("ls ward").records.items.count == 1101)
+    }
+
+    @Test(arguments: ["body", "body, key", "tag", "fields"]) func swappedCiphertextIsRefused(swapped: String) throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        try site.admin("put ward/safe code=0000 note=grey")
+        try device.run("sync").success()
+        site.network.cut()
+        try device.daemon.stop()
+        do {
+            let cache = try Database(path: device.folder[device.stateFile("cache.db")], create: false)
+            if swapped == "fields" {
+                for (id, body) in try cache.all("SELECT id, body FROM records", read: { ($0.text(), $0.bytes()) }) {
+                    var record = try SealedRecord(body)
+                    (record.fields[0].value, record.fields[1].value) = (record.fields[1].value, record.fields[0].value)
+                    try cache.run("UPDATE records SET body = ? WHERE id = ?", record.bytes, id)
+                }
+            } else {
+                try cache.run("CREATE TEMP TABLE old AS SELECT * FROM records")
+                try cache.run("UPDATE records SET (\(swapped)) = (SELECT \(swapped) FROM old WHERE id != records.id)")
+            }
+        }
+        try device.start()
+        try device.unlock().success()
+        #expect(try device.doorCode() == "9 corrupt")
+        try site.network.connect()
+        try device.run("sync").success()
+        #expect(try device.doorCode() == "4711")
+    }
+
+    @Test func aRecordThatTheManifestDoesNotListIsNotStored() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        site.network.on("sync") { passage in
+            var reply = try JSON.decode(SignedReply.self, from: passage.forward().body)
+            reply.objects = reply.objects?.map { Blob($0.bytes.dropLast() + [~($0.bytes.last ?? 0)]) }
+            return Response(json: try JSON.encode(reply))
+        }
+        try site.admin("put ward/door code=9999")
+        #expect(try device.run("sync").summary == "9 untrusted")
+        try device.unlock().success()
+        #expect(try device.doorCode() == "4711")
+    }
+
+    @Test func anAppReadsThroughCurfewKit() async throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        let (client, password) = (CurfewClient(socket: device.folder["socket"]), try device.person.password)
+        let refusal = await #expect(throws: CurfewError.self) { try await client.get("ward/door") }
+        #expect(refusal?.code == "locked")
+        #expect(try await client.unlock { _ in Secret(password.utf8) }.state == .unlocked)
+        #expect(try await client.list() == ["ward/door"])
+        let code = try await client.get("ward/door", field: "code")["code"]
+        #expect(code?.withUnsafeBytes { Bytes($0) } == Bytes("4711".utf8))
+    }
+}
