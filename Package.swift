@@ -53,7 +53,8 @@ let package = Package(
             path: "Tests/Rig"),
         .executableTarget(name: "curfew-bench", dependencies: ["CurfewRig", "CurfewCommandLine"], path: "Tests/Bench"),
         .testTarget(
-            name: "UnitTests", dependencies: ["CurfewRig", "CurfewGate", "CurfewVault", "CurfewStore", "CurfewConfig"]),
+            name: "UnitTests",
+            dependencies: ["CurfewRig", "CurfewGate", "CurfewVault", "CurfewStore", "CurfewConfig", "CurfewSQLite"]),
         .testTarget(name: "ProgramTests", dependencies: ["CurfewRig", "CurfewKit", "CurfewSQLite"]),
 
         system("CArgon2", debian: "libargon2-dev"),

@@ -9,14 +9,19 @@ package final class Database: @unchecked Sendable {
     private let path: String
     private var statements: [String: OpaquePointer] = [:]
 
-    package init(path: String, create: Bool) throws {
+    /// An `exclusive` database is closed to other processes. Its WAL index is in memory, and its WAL outlives it,
+    /// so that it opens on a full disk.
+    package init(path: String, create: Bool, exclusive: Bool = false) throws {
         self.path = path
         // SQLite gives its side files the mode of this one, so it is made here as a private file.
         if create, try !Files.exists(path) { _ = try Files.openOrCreate(path) }
         var handle: OpaquePointer?
-        let status = sqlite3_open_v2(path, &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nil)
+        let flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX
+        let status = sqlite3_open_v2(path, &handle, flags, exclusive ? "unix-excl" : "unix")
         self.handle = handle
         try check(status)
+        var keepsWAL: Int32 = exclusive ? 1 : 0
+        sqlite3_file_control(handle, "main", SQLITE_FCNTL_PERSIST_WAL, &keepsWAL)
         sqlite3_busy_timeout(handle, 10_000)
         try execute(
             """
@@ -28,12 +33,6 @@ package final class Database: @unchecked Sendable {
     deinit {
         for statement in statements.values { sqlite3_finalize(statement) }
         sqlite3_close(handle)
-    }
-
-    /// Keeps the WAL and its index after closing, so that opening again needs no free space.
-    package func keepSideFiles() {
-        var isOn: Int32 = 1
-        sqlite3_file_control(handle, "main", SQLITE_FCNTL_PERSIST_WAL, &isOn)
     }
 
     /// Moves the WAL into the database and empties it, unless a reader is in the way.

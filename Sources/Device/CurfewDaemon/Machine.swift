@@ -58,9 +58,8 @@ struct Place: Sendable {
 
     /// Backup programs leave out a folder with this tag, so that a restore brings no old counters back.
     func make() throws {
-        try Files.makeFolder(Files.parent(of: folder))
-        try Files.makeFolder(folder)
-        try Files.makeFolder(gateFolder)
+        let own = Files.parent(of: folder)
+        for path in [Files.parent(of: own), own, folder, gateFolder] { try Files.makeFolder(path) }
         guard try !Files.exists("\(gateFolder)/CACHEDIR.TAG") else { return }
         try Files.replace(
             "\(gateFolder)/CACHEDIR.TAG", with: Bytes("Signature: 8a477f597d28d172789f06886806bc55\n".utf8))

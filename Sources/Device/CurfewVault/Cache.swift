@@ -123,8 +123,7 @@ package final class Cache: Sendable {
         }
         if let connection { return connection }
         guard try create || Files.exists(path) else { throw SealedRecord.damaged }
-        let database = try Database(path: path, create: create)
-        database.keepSideFiles()
+        let database = try Database(path: path, create: create, exclusive: true)
         try database.migrate(Self.schema)
         connection = database
         return database

@@ -27,7 +27,7 @@ package struct Setup: Sendable {
     /// The configuration is written last, so a folder without one holds nothing that was ever in use.
     package func run() async throws -> (profile: String, fingerprint: String) {
         let address = try check()
-        try Files.makeFolder(folder.keys)
+        for path in [folder.path, folder.keys] { try Files.makeFolder(path) }
         let claim = try folder.claim()
         defer { withExtendedLifetime(claim) {} }
         for key in ServerFolder.Key.allCases { try folder.make(key) }

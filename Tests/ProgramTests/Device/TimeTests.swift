@@ -106,7 +106,7 @@ import Testing
         try site.admin("policy set voyage max_offline=20d")
         try site.admin("device set \(device.id) --policy voyage --for 16d")
         let text = try device.launch("checkin", json: false).finish().text
-        #expect(text.contains(/another (16 d|15 d 23 h) \(until /))
+        #expect(text.contains(/another (16 d|15 d 23 h) \(until/))
         site.network.cut()
         try device.daemon.sleep(15 * 86_400)
         try device.unlock().success()

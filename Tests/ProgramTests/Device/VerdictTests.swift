@@ -140,9 +140,9 @@ import Testing
             let script = Checkout.root + "/Tests/Peers/verify_lease.py"
             return try Child(["/usr/bin/python3", script, site.fingerprint, keys, compact]).finish()
         }
-        let verdict = try verify(lease).success()
+        let verdict = try verify(lease).success().payload
         #expect(verdict.enrolment.text == device.id && verdict.lease.duration_seconds == 172_800)
         let other = try device.run("checkin").success().lease.text
-        #expect(try verify(lease.dropLast(86) + other.suffix(86)).errors.contains("InvalidJWSSignature"))
+        #expect(try verify("\(lease.dropLast(86))\(other.suffix(86))").errors.contains("InvalidJWSSignature"))
     }
 }
