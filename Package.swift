@@ -68,3 +68,16 @@ let package = Package(
     ],
     swiftLanguageModes: [.v6]
 )
+
+// SwiftPM rebuilds a target only when a direct dependency changes, yet its code holds the memory layout of types from
+// further down. Naming every target below it keeps an incremental build from linking stale code.
+func everything(below name: String, in targets: [Target]) -> Set<String> {
+    let direct = targets.filter { $0.name == name }.flatMap(\.dependencies).compactMap { dependency -> String? in
+        if case .byNameItem(let name, _) = dependency { name } else { nil }
+    }
+    return direct.reduce(Set(direct)) { $0.union(everything(below: $1, in: targets)) }
+}
+
+for target in package.targets where target.type != .system {
+    target.dependencies = everything(below: target.name, in: package.targets).sorted().map { .byName(name: $0) }
+}

@@ -10,21 +10,8 @@ extension [UInt8] {
 
     /// Accepts only the canonical form, so that a value has one spelling.
     package init?(base64URL text: some Collection<UInt8>) {
-        let values = Self.base64Values
-        var (pending, bits) = (UInt32(0), 0)
-        self = []
-        reserveCapacity(text.count * 3 / 4)
-        for digit in text {
-            let value = values[Int(digit)]
-            guard value < 64 else { return nil }
-            pending = pending << 6 | UInt32(value)
-            bits += 6
-            if bits >= 8 {
-                bits -= 8
-                append(UInt8(truncatingIfNeeded: pending >> bits))
-            }
-        }
-        guard bits < 6, pending & (1 << bits - 1) == 0 else { return nil }
+        guard let bytes = Self.decoded(base64URL: Bytes(text)) else { return nil }
+        self = bytes
     }
 
     /// A SHA-256 hash as it is typed in a configuration file.
@@ -35,20 +22,38 @@ extension [UInt8] {
         self = hash
     }
 
+    /// Not generic, because a generic loop is not specialised for other modules and is far slower.
+    private static func decoded(base64URL text: Bytes) -> Bytes? {
+        let values = base64Values
+        var bytes = Bytes(repeating: 0, count: text.count * 3 / 4)
+        var (pending, bits, done) = (0, 0, 0)
+        for digit in text {
+            let value = values[Int(digit)]
+            guard value < 64 else { return nil }
+            pending = (pending << 6 | Int(value)) & 0xFFFF
+            bits += 6
+            guard bits >= 8 else { continue }
+            bits -= 8
+            bytes[done] = UInt8(truncatingIfNeeded: pending >> bits)
+            done += 1
+        }
+        return bits < 6 && pending & (1 << bits - 1) == 0 ? bytes : nil
+    }
+
     private func encoded(bits width: Int, digits: Bytes) -> String {
-        var text = Bytes()
-        text.reserveCapacity(count * 8 / width + 1)
-        var (pending, bits) = (0, 0)
+        var text = Bytes(repeating: 0, count: (count * 8 + width - 1) / width)
+        var (pending, bits, done) = (0, 0, 0)
         let mask = 1 << width - 1
         for byte in self {
             pending = (pending << 8 | Int(byte)) & 0xFFFF
             bits += 8
             while bits >= width {
                 bits -= width
-                text.append(digits[pending >> bits & mask])
+                text[done] = digits[pending >> bits & mask]
+                done += 1
             }
         }
-        if bits > 0 { text.append(digits[pending << (width - bits) & mask]) }
+        if bits > 0 { text[done] = digits[pending << (width - bits) & mask] }
         return String(decoding: text, as: UTF8.self)
     }
 }

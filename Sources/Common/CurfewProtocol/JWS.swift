@@ -29,10 +29,11 @@ package struct JWS: Sendable {
     private let header: Header
     private let parts: [ArraySlice<UInt8>]
     private let compact: String
+    private let bytes: Bytes
 
     package init(_ compact: String) throws(Failure) {
-        self.compact = compact
-        parts = Bytes(compact.utf8).split(separator: UInt8(ascii: "."), maxSplits: 3, omittingEmptySubsequences: false)
+        (self.compact, bytes) = (compact, Bytes(compact.utf8))
+        parts = bytes.split(separator: UInt8(ascii: "."), maxSplits: 3, omittingEmptySubsequences: false)
         guard parts.count == 3, let json = Bytes(base64URL: parts[0]),
             let header = try? JSON.decode(Header.self, from: json), header.crit == nil
         else { throw Self.refusal("is not a compact JWS") }
@@ -55,7 +56,7 @@ package struct JWS: Sendable {
         throws(Failure) -> Verified<Payload>
     {
         guard header.alg == algorithm.rawValue, let signature = Bytes(base64URL: parts[2]),
-            algorithm.isValid(signature, of: Bytes(compact.utf8.prefix(parts[1].endIndex)), publicKey: key)
+            algorithm.isValid(signature, of: Bytes(bytes[..<parts[1].endIndex]), publicKey: key)
         else { throw Self.refusal("does not carry a valid signature") }
         return Verified(payload: try unverified(type), compact: compact)
     }

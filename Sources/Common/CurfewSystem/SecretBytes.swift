@@ -13,8 +13,9 @@ package struct SecretBytes: ~Copyable, @unchecked Sendable {
     }
 
     package init(copying bytes: some Collection<UInt8>) {
-        self.init(capacity: bytes.count) {
-            $0.copyBytes(from: bytes)
+        self.init(capacity: bytes.count) { memory in
+            let isCopied = bytes.withContiguousStorageIfAvailable { memory.copyMemory(from: .init($0)) } != nil
+            if !isCopied { memory.copyBytes(from: bytes) }
             return bytes.count
         }
     }
