@@ -39,7 +39,7 @@ let package = Package(
 
         library("CurfewProtocol", in: "Common", uses: ["CurfewCrypto"]),
         library("CurfewEnvelope", in: "Common", uses: ["CurfewCrypto"]),
-        library("CurfewCrypto", in: "Common", uses: ["CurfewSystem", "COpenSSL", "CArgon2", "CUnistring"]),
+        library("CurfewCrypto", in: "Common", uses: ["CurfewSystem", "COpenSSL", "CArgon2", "CSodium", "CUnistring"]),
         library("CurfewSQLite", in: "Common", uses: ["CurfewSystem", "CSQLite"]),
         library("CurfewTransport", in: "Common", uses: ["CurfewSystem", "CCurl", "COpenSSL"]),
         library("CurfewConfig", in: "Common", uses: ["CurfewSystem", "CYAML"]),
@@ -63,6 +63,7 @@ let package = Package(
         system("COpenSSL", debian: "libssl-dev"),
         system("CQREncode", debian: "libqrencode-dev"),
         system("CSQLite", debian: "libsqlite3-dev"),
+        system("CSodium", debian: "libsodium-dev"),
         system("CUnistring", debian: "libunistring-dev"),
         system("CYAML", debian: "libyaml-dev"),
     ],

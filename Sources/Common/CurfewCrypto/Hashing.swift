@@ -2,11 +2,12 @@ import COpenSSL
 import CurfewCore
 import CurfewSystem
 
-/// Turns a failed OpenSSL call into an error. Such calls fail only for lack of memory or a broken installation.
+/// Turns a failed library call into an error. Such calls fail only for lack of memory or a broken installation.
 func check(_ succeeded: Bool, _ operation: StaticString = #function) throws {
     guard !succeeded else { return }
     ERR_clear_error()
-    throw Failure(.failed, "OpenSSL failed in \(operation).", hint: "Check the memory and the OpenSSL installation.")
+    throw Failure(
+        .failed, "Cryptography failed in \(operation).", hint: "Check the memory and the installed libraries.")
 }
 
 extension UnsafeRawBufferPointer {

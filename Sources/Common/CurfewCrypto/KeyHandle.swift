@@ -23,10 +23,6 @@ final class KeyHandle: @unchecked Sendable {
         return handle
     }
 
-    static func curve25519(_ type: Int32, secret: borrowing SecretBytes) throws -> KeyHandle {
-        try require(secret.withBytes { EVP_PKEY_new_raw_private_key(type, nil, $0.start, $0.count) })
-    }
-
     /// The raw public key: 32 bytes on Curve25519, an uncompressed point on P-256.
     func publicBytes() throws -> Bytes {
         var (bytes, size) = (Bytes(repeating: 0, count: 65), 0)

@@ -1,4 +1,5 @@
 import COpenSSL
+import CSodium
 import CurfewCore
 import CurfewSystem
 
@@ -28,17 +29,32 @@ package protocol Signer: Sendable {
     func sign(_ message: Bytes) throws -> Bytes
 }
 
-package struct Ed25519Key: Signer {
-    private let handle: KeyHandle
+/// Signs with libsodium, which is more than twice as fast at it as OpenSSL and leaves the key in our locked memory.
+package final class Ed25519Key: Signer {
+    private let secret: SecretBytes
     package let publicKey: Bytes
     package var algorithm: SignatureAlgorithm { .ed25519 }
 
     package init(seed: borrowing SecretBytes) throws {
-        handle = try .curve25519(EVP_PKEY_ED25519, secret: seed)
-        publicKey = try handle.publicBytes()
+        var point = Bytes(repeating: 0, count: 32)
+        secret = try SecretBytes(capacity: 64) { pair in
+            try seed.withBytes { seed in
+                guard seed.count == 32, let from = seed.start, let into = pair.start else { return try check(false) }
+                try check(sodium_init() >= 0 && crypto_sign_ed25519_seed_keypair(&point, into, from) == 0)
+            }
+            return 64
+        }
+        publicKey = point
     }
 
-    package func sign(_ message: Bytes) throws -> Bytes { try handle.sign(message, hash: nil) }
+    package func sign(_ message: Bytes) throws -> Bytes {
+        var signature = Bytes(repeating: 0, count: 64)
+        let status = secret.withBytes { key in
+            key.start.map { crypto_sign_ed25519_detached(&signature, nil, message, UInt64(message.count), $0) }
+        }
+        try check(status == 0)
+        return signature
+    }
 }
 
 package struct P256Key: Signer {

@@ -8,7 +8,8 @@ package struct X25519Key: Sendable {
     package let publicKey: Bytes
 
     package init() throws {
-        handle = try .curve25519(EVP_PKEY_X25519, secret: Random.key())
+        handle = try .require(
+            Random.key().withBytes { EVP_PKEY_new_raw_private_key(EVP_PKEY_X25519, nil, $0.start, 32) })
         publicKey = try handle.publicBytes()
     }
 
