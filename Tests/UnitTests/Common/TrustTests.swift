@@ -4,8 +4,10 @@ import CurfewProtocol
 import Testing
 
 struct TrustTests {
-    private let root = try! newKey()
-    private let lease = try! newKey()
+    private let root: Ed25519Key
+    private let lease: Ed25519Key
+
+    init() throws { (root, lease) = try (newKey(), newKey()) }
 
     private func link(_ number: Int64, root: Ed25519Key, lease: Ed25519Key, after previous: Ed25519Key? = nil) throws
         -> KeyLink

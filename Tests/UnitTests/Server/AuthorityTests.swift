@@ -24,7 +24,8 @@ private struct Office {
     mutating func authority() throws -> Authority {
         leases += 1
         return Authority(
-            policies: try Policies(policies), now: now, address: IPAddress("10.0.0.1")!, leaseId: "\(leases)")
+            policies: try Policies(policies), now: now, address: try #require(IPAddress("10.0.0.1")),
+            leaseId: "\(leases)")
     }
 
     /// A check-in whose reply arrives.

@@ -5,7 +5,9 @@ import CurfewStore
 import Testing
 
 struct StoreTests {
-    private let folder = try! Scratch()
+    private let folder: Scratch
+
+    init() throws { folder = try Scratch() }
 
     @Test func aFailedWriteSpoilsNoOtherInItsCommit() async throws {
         let store = try Store(path: folder["db"], create: true)

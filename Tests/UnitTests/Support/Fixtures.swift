@@ -5,7 +5,8 @@ import CurfewSystem
 
 /// A message as it comes out of the verifier, which is the only way to get one.
 func verified<Payload: Message>(_ payload: Payload) throws -> Verified<Payload> {
-    try JWS(JWS.sign(payload, with: anyKey, keyId: nil)).verify(Payload.self, .ed25519, key: anyKey.publicKey)
+    let key = try newKey()
+    return try JWS(JWS.sign(payload, with: key, keyId: nil)).verify(Payload.self, .ed25519, key: key.publicKey)
 }
 
 func newKey() throws -> Ed25519Key { try Ed25519Key(seed: Random.key()) }
@@ -28,5 +29,3 @@ func failure(_ body: () throws -> Void) -> Failure? {
     do { try body() } catch { return Failure(error) }
     return nil
 }
-
-private let anyKey = try! newKey()
