@@ -29,12 +29,12 @@ need() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Builds the release programs into .build/release. Arguments go to swift build.
+# Builds the release programs into .build/release.
 build() {
     if ! command -v swift >/dev/null; then
         echo "Swift 6 is not on the PATH. See https://www.swift.org/install/" >&2
         exit 1
     fi
     need "${BUILD_PACKAGES[@]}"
-    swift build --configuration release -Xswiftc -warnings-as-errors "$@" >&2
+    swift build --configuration release -Xswiftc -warnings-as-errors >&2
 }
