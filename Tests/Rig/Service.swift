@@ -4,7 +4,7 @@ import Glibc
 
 /// A server or a daemon whose clocks and disk are worked from outside, by the libraries in `Tests/Shims`.
 package final class Service: Sendable {
-    package enum Fault: String {
+    package enum Fault: String, Sendable {
         case full, cut
         case failUnlink = "fail-unlink"
         case failRead = "fail-read"
@@ -12,6 +12,9 @@ package final class Service: Sendable {
         case holdSync = "hold-sync"
         case holdKDF = "hold-kdf"
         case bootId = "boot-id"
+        case noNetwork = "no-network"
+        case failWrite = "fail-write"
+        case deadSockets = "dead-sockets"
     }
 
     private let controls: Scratch

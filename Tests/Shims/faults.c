@@ -1,4 +1,4 @@
-// Makes a program's disk fail, counts its Argon2 calls and gives it another boot id, from outside.
+// Makes a program's disk and network fail, counts its Argon2 calls and gives it another boot id, from outside.
 //
 //   FAULTS=DIR LD_PRELOAD=./faults.so curfewd ...
 //
@@ -7,6 +7,9 @@
 //   fail-unlink  cache.db cannot be removed (EIO)
 //   fail-read    files in a folder named gate cannot be read (EIO)
 //   fail-sync    syncs fail (EIO)
+//   fail-write   writes fail (EROFS)
+//   no-network   connecting fails (ENETUNREACH)
+//   dead-sockets connections made before the switch send nothing, as after a change of network
 //   hold-sync    syncs wait, and `held` is made
 //   hold-kdf     Argon2 waits
 //   cut          holds N: the Nth write from now is torn in half, and the program is killed
@@ -23,11 +26,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
-enum { PATH_SIZE = 512 };
+enum { PATH_SIZE = 512, MAX_DESCRIPTORS = 65536 };
+
+static atomic_char is_old[MAX_DESCRIPTORS];
 
 static const char *path_of(const char *name, char path[PATH_SIZE]) {
     const char *folder = getenv("FAULTS");
@@ -77,6 +83,7 @@ int open(const char *path, int flags, ...) {
 
 ssize_t pwrite(int file, const void *bytes, size_t size, off_t offset) {
     struct stat status;
+    if (is_on("fail-write")) return fail(EROFS);
     if (is_on("full") && fstat(file, &status) == 0 && offset + (off_t)size > status.st_size) return fail(ENOSPC);
     if (is_cut_due()) {
         REAL(pwrite)(file, bytes, size / 2, offset);
@@ -103,6 +110,18 @@ int fdatasync(int file) {
 }
 
 int fsync(int file) { return fdatasync(file); }
+
+int connect(int socket, __CONST_SOCKADDR_ARG address, socklen_t size) {
+    if (socket >= 0 && socket < MAX_DESCRIPTORS) is_old[socket] = !is_on("dead-sockets");
+    return is_on("no-network") ? fail(ENETUNREACH) : REAL(connect)(socket, address, size);
+}
+
+ssize_t send(int socket, const void *bytes, size_t size, int flags) {
+    int domain = 0;
+    getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
+    if (domain == AF_INET && socket < MAX_DESCRIPTORS && is_old[socket] && is_on("dead-sockets")) return size;
+    return REAL(send)(socket, bytes, size, flags);
+}
 
 // SQLite calls these under their large-file names.
 int open64(const char *, int, ...) __attribute__((alias("open")));

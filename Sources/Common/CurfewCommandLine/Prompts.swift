@@ -24,7 +24,8 @@ extension Console {
             guard count > 0 else {
                 throw Failure(
                     .usage, "The input ended before the answer to \(label.quoted).",
-                    hint: "Run this on a terminal, or give one line of input for each prompt.")
+                    hint: isInteractive
+                        ? "Start again." : "Run this on a terminal, or give one line of input for each prompt.")
             }
             return count
         }

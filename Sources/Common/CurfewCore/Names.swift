@@ -28,7 +28,8 @@ package struct RecordPath: Equatable, Sendable {
 
     package init(_ text: String) throws(Failure) {
         guard let (collection, name) = text.cut(at: "/") else {
-            throw .invalid("\(text.quoted) has no collection.", hint: "Write it as COLLECTION/NAME, such as ward/door.")
+            throw .invalid(
+                "\(text.quoted) is not the name of a record.", hint: "Write it as COLLECTION/NAME, such as ward/door.")
         }
         try Names.check(collection, of: "collection")
         try Names.check(name, of: "record")

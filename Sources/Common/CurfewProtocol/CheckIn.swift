@@ -144,6 +144,11 @@ package struct Receipt: Message {
 
     package var nonce: String
     package var reason: Ending
+    /// The lease that the device held, and the counter that it answered.
+    package var leaseId: String?
+    package var leaseCounter: Int64?
 
-    package init(nonce: String, reason: Ending) { (self.nonce, self.reason) = (nonce, reason) }
+    package init(nonce: String, reason: Ending, leaseId: String? = nil, leaseCounter: Int64? = nil) {
+        (self.nonce, self.reason, self.leaseId, self.leaseCounter) = (nonce, reason, leaseId, leaseCounter)
+    }
 }

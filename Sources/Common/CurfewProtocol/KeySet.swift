@@ -63,6 +63,8 @@ package struct KeyLink: Codable, Equatable, Sendable {
 /// The newest key set that a device has verified. Every rule about whom it believes is here.
 package struct Trust: Codable, Equatable, Sendable {
     package private(set) var set: KeySet
+    /// The address from before a move, kept until the new one has answered. A mistyped one strands no device.
+    package private(set) var formerUrl: String?
 
     /// Starts from the root that an invite names, and insists on reaching at least the set that the invite knew.
     package init(fingerprint: Bytes, atLeast number: Int64, chain: [KeyLink]) throws(Failure) {
@@ -73,6 +75,7 @@ package struct Trust: Codable, Equatable, Sendable {
         }
         set = try first.selfSigned()
         try advance(along: chain)
+        formerUrl = nil
         guard set.number >= number else { throw JWS.refusal("leaves out the server's newer keys") }
     }
 
@@ -89,8 +92,11 @@ package struct Trust: Codable, Equatable, Sendable {
             }
             reached = next
         }
+        formerUrl = [formerUrl ?? set.urls[0]].first { $0 != reached.urls[0] }
         set = reached
     }
+
+    package mutating func heard(from url: String) { if url == set.urls[0] { formerUrl = nil } }
 
     package func verify<Payload: Message>(_ type: Payload.Type, _ compact: String) throws(Failure) -> Verified<Payload>
     {

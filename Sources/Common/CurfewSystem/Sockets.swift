@@ -34,7 +34,10 @@ package enum Sockets {
     package static func listen(atPath path: String) throws -> Descriptor {
         var status = stat()
         if lstat(path, &status) == 0 {
-            guard status.st_mode & S_IFMT == S_IFSOCK, (try? connect(toPath: path)) == nil else {
+            guard status.st_mode & S_IFMT == S_IFSOCK else {
+                throw Failure.invalid("\(path) exists and is not a socket.", hint: "Choose another path.")
+            }
+            guard (try? connect(toPath: path)) == nil else {
                 throw Failure.system("listen on \(path)", errno: EADDRINUSE)
             }
             unlink(path)

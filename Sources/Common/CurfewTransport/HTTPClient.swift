@@ -21,6 +21,8 @@ package struct HTTPReply: Sendable {
 }
 
 package enum TransportError: Error, Equatable {
+    /// The request never left this machine.
+    case offline(String)
     case unreachable(String)
     case untrusted(String)
     case cancelled
@@ -35,23 +37,24 @@ package final class HTTPClient: @unchecked Sendable {
 
     private static let isReady = curl_global_init(Int(CURL_GLOBAL_SSL)) == CURLE_OK
 
-    private let multi: UnsafeMutableRawPointer
+    private let multi: Guarded<UnsafeMutableRawPointer>
     private let easy: UnsafeMutableRawPointer
     private let proxy: String?
     private let transfer = Guarded(Transfer())
     private let interruptions = Guarded((count: 0, isClosed: false))
+    private let isConnectionSuspect = Guarded(false)
 
     /// Without a `proxy`, libcurl follows `https_proxy` and `no_proxy`.
     package init(proxy: String? = nil) throws {
         guard Self.isReady, let multi = curl_multi_init(), let easy = curl_easy_init() else {
             throw Failure(.failed, "libcurl did not start.", hint: "Check the memory and the libcurl installation.")
         }
-        (self.multi, self.easy, self.proxy) = (multi, easy, proxy)
+        (self.multi, self.easy, self.proxy) = (Guarded(multi), easy, proxy)
     }
 
     deinit {
         curl_easy_cleanup(easy)
-        curl_multi_cleanup(multi)
+        curl_multi_cleanup(multi.current)
     }
 
     /// The error does not repeat the text, which may hold a password.
@@ -70,8 +73,11 @@ package final class HTTPClient: @unchecked Sendable {
     /// Ends the request in flight, and with `forGood` every later one.
     package func cancel(forGood: Bool) {
         interruptions.withLock { $0 = ($0.count + 1, $0.isClosed || forGood) }
-        curl_multi_wakeup(multi)
+        _ = multi.withLock { curl_multi_wakeup($0) }
     }
+
+    /// Makes the next request open a new connection.
+    package func dropConnection() { isConnectionSuspect.withLock { $0 = true } }
 
     package func post(_ url: String, body: Bytes, headers: [String], trust: TLSTrust, seconds: Int) throws -> HTTPReply
     {
@@ -85,7 +91,9 @@ package final class HTTPClient: @unchecked Sendable {
                 transfer.body = []
             }
             // A kept connection was accepted under the earlier trust, which libcurl cannot see all of.
-            try set(CURLOPT_FRESH_CONNECT, transfer.trust == trust ? 0 : 1)
+            if isConnectionSuspect.withLock({ exchange(&$0, with: false) }) || transfer.trust != trust {
+                try closeConnections()
+            }
             transfer.trust = trust
             try set(CURLOPT_URL, url)
             try set(CURLOPT_HTTPHEADER, list)
@@ -150,7 +158,14 @@ package final class HTTPClient: @unchecked Sendable {
         try set(CURLOPT_CAINFO, nil)
     }
 
+    /// libcurl keeps its connections in the multi handle, and has no other way to close them.
+    private func closeConnections() throws {
+        guard let fresh = curl_multi_init() else { return try require(CURLE_OUT_OF_MEMORY) }
+        curl_multi_cleanup(multi.withLock { exchange(&$0, with: fresh) })
+    }
+
     private func perform(epoch: Int) throws -> CURLcode {
+        let multi = multi.current
         curl_multi_add_handle(multi, easy)
         defer { curl_multi_remove_handle(multi, easy) }
         var (running, queued): (Int32, Int32) = (0, 0)
@@ -176,7 +191,11 @@ package final class HTTPClient: @unchecked Sendable {
         case CURLE_SSL_CACERT_BADFILE: return .unreachable("the CA file cannot be read")
         case CURLE_WRITE_ERROR: return .unreachable("the reply is larger than \(Limits.reply) bytes")
         case CURLE_OPERATION_TIMEDOUT: return .unreachable("it did not answer in time")
+        case CURLE_COULDNT_RESOLVE_HOST: return .offline("its name cannot be looked up")
+        case CURLE_COULDNT_RESOLVE_PROXY: return .offline("the proxy's name cannot be looked up")
         case CURLE_COULDNT_CONNECT:
+            let cause = Int32(clamping: curfew_get_number(easy, CURLINFO_OS_ERRNO))
+            if [ENETUNREACH, ENETDOWN, EADDRNOTAVAIL].contains(cause) { return .offline("there is no network") }
             return .unreachable(proxy == nil ? "nothing accepts the connection" : "the proxy does not answer")
         case CURLE_SSL_CONNECT_ERROR: return .unreachable("what answered did not complete a TLS 1.3 handshake")
         default: return .unreachable(String(cString: curl_easy_strerror(result)))

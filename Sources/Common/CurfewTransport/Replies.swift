@@ -1,8 +1,15 @@
 import CurfewCore
 
 extension TransportError {
+    /// The `reason` of a failure that is `offline`.
+    package static let offlineReason = "no_network"
+
     package func failure(reaching url: String) -> Failure {
         switch self {
+        case .offline(let cause):
+            Failure(
+                .serverUnreachable, "Cannot reach the server at \(url): \(cause).",
+                hint: "Connect to a network and try again.", reason: Self.offlineReason)
         case .unreachable(let cause):
             Failure(
                 .serverUnreachable, "Cannot reach the server at \(url): \(cause).",

@@ -91,7 +91,7 @@ final class Chore: Sendable {
             case .success(let next):
                 (delay, state.failure, state.pause) = (next, nil, Self.firstPause)
             case .failure(let failure):
-                (delay, state.failure) = (state.pause, failure)
+                (delay, state.failure) = (min(state.pause, state.longestPause), failure)
                 state.pause = min(state.pause * 3 / 2, state.longestPause)
             }
             (state.finished, state.rested) = (state.started, .after(milliseconds: 250))

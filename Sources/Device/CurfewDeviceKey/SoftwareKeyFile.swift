@@ -57,7 +57,10 @@ package struct SoftwareKeyFile: DeviceKeyStore {
 
     package func destroy(_ label: Label) throws {
         try withSlot(labelled: Bytes(label.description.utf8)) { file, offset in
-            if let offset { try file.store(Bytes(repeating: 0, count: Self.slot), at: offset) }
+            guard let offset else { return }
+            // The label goes last, so that a destruction that was cut short is found and finished.
+            try file.store(Bytes(repeating: 0, count: Self.slot - Label.size), at: offset + Label.size)
+            try file.store(Bytes(repeating: 0, count: Label.size), at: offset)
         }
     }
 

@@ -11,7 +11,7 @@ extension Gate.Step {
     mutating func beginAttempt() throws(Refusal) {
         try admitAttempt()
         guard !gate.isAttempting else { throw .throttled(milliseconds: 1000) }
-        gate.isAttempting = true
+        (gate.isAttempting, gate.isAttemptOvertaken) = (true, false)
         gate.state.failures += 1
         gate.state.delay = Self.delay(after: gate.state.failures)
         store(.required)
@@ -24,6 +24,8 @@ extension Gate.Step {
         (gate.state.failures, gate.state.delay) = (0, 0)
         store(.wanted)
         try requireCurrent()
-        if unlocking { gate.lastUse = gate.now.boottime }
+        guard unlocking else { return }
+        guard !gate.isAttemptOvertaken else { throw .locked }
+        gate.lastUse = gate.now.boottime
     }
 }

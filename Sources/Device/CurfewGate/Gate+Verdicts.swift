@@ -14,7 +14,7 @@ extension Gate.Step {
         let waited = gate.state.floor.time - pending.floor
         gate.state.pending = nil
         gate.state.counter = max(gate.state.counter, verdict.counter.clamped(to: CheckIn.counters))
-        (gate.state.silence, gate.state.lastHeard) = (0, milliseconds(verdict.time))
+        hear(at: verdict.time)
         store(.wanted)
 
         if verdict.verdict == .lease, let lease = verdict.lease {
@@ -29,8 +29,12 @@ extension Gate.Step {
         } else if verdict.verdict == .signInRequired {
             gate.state.signInCause = verdict.cause.flatMap(Cause.init) ?? .other
             setSuspended(false)
+        } else if verdict.verdict == .refused {
+            setSuspended(false)
         }
     }
+
+    mutating func hear(at time: Int64) { (gate.state.silence, gate.state.lastHeard) = (0, milliseconds(time)) }
 
     mutating func signIn(with verified: Verified<Verdict>) throws(Refusal) {
         try apply(verified)

@@ -24,6 +24,13 @@ package struct Gate: Sendable {
         case read
         case lock
         case end(Ending)
+        /// A lease arrived that could not be stored. It grants nothing, but the server is not silent.
+        case heard(time: Int64)
+
+        /// What is left of the event if its step had to be stored and could not be.
+        package var voided: Event {
+            if case .verdict(let verdict) = self { .heard(time: verdict.payload.time) } else { .tick }
+        }
     }
 
     package enum Action: Equatable, Sendable {
@@ -59,6 +66,8 @@ package struct Gate: Sendable {
     /// The boottime of the last read. Nil while locked.
     var lastUse: Int64?
     var isAttempting = false
+    /// Whether a lock or a sleep came after the attempt began, and so wins over it.
+    var isAttemptOvertaken = false
     /// Time since the state was last stored.
     private(set) var unstored: Int64 = 0
 
@@ -104,8 +113,8 @@ extension Gate.Step {
         let (slept, wasSet, mustStore) = gate.advance(to: reading)
         if mustStore { store(.wanted) }
         if slept || wasSet { actions.append(.checkIn(first: slept)) }
-        let idle = gate.lastUse.map { reading.boottime - $0 }
-        if let idle, slept || gate.terms.idleLockSeconds.map({ idle >= milliseconds($0) }) == true { lock() }
+        let idle = gate.lastUse.map { reading.boottime - $0 } ?? 0
+        if slept || gate.terms.idleLockSeconds.map({ idle >= milliseconds($0) }) == true { lock() }
     }
 
     /// Draws the consequences of whatever changed since `before`.
@@ -161,10 +170,13 @@ extension Gate.Step {
             lock()
         case .end(let ending):
             end(ending)
+        case .heard(let time):
+            hear(at: time)
         }
     }
 
     mutating func lock() {
+        gate.isAttemptOvertaken = true
         guard gate.lastUse != nil else { return }
         gate.lastUse = nil
         actions.append(.wipeKeys)

@@ -55,13 +55,15 @@ enum DeviceCommands {
         ) { call in
             let client = try AdminClient(call)
             let change = try verb.change(call) {
-                DeviceText.title(try client.send(AdminRoutes.showDevice, DeviceRequest(id: call.operands[0])))
+                let device = try client.send(AdminRoutes.showDevice, DeviceRequest(id: call.operands[0]))
+                return "the device of \(device.user) on \(device.hostname)"
             }
             let device = try client.send(AdminRoutes.setDeviceStatus, change)
             call.console.warn(device.warnings ?? [])
+            let when = device.status != change.status ? "still" : device.changed == true ? "now" : "already"
             try call.console.result(device) {
                 [
-                    "\(DeviceText.title(device)) is \(device.changed == true ? "now" : "already") \(device.status.rawValue).",
+                    "\(DeviceText.title(device)) is \(when) \(device.status.rawValue).",
                     DeviceText.outlook(device),
                 ]
             }

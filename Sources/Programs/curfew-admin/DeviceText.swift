@@ -21,7 +21,9 @@ enum DeviceText {
         }
         guard device.status != .active else { return "It opens again after its next check-in." }
         let action = "It \(device.status == .revoked ? "erases its data" : "locks") when it next reaches the server."
-        guard let end = device.leaseEndsBy else { return "\(action) Until then it opens: its lease has no end." }
+        guard let end = device.leaseEndsBy else {
+            return "\(action) It may open until then: it was once given a lease with no end."
+        }
         let left = end.seconds - Clocks.wallSeconds
         return left <= 0
             ? "\(action) Its last lease ended by \(end.local)."

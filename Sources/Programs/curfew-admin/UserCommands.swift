@@ -76,6 +76,9 @@ enum UserCommands {
                     + (user.devices ?? []).filter { !$0.confirmed }.map {
                         "\(DeviceText.title($0)): \(DeviceText.outlook($0))"
                     }
+                    + (user.devices ?? []).filter { verb == .resume && $0.status == .suspended }.map {
+                        "\(DeviceText.title($0)) stays suspended until: curfew-admin device resume \($0.id)"
+                    }
             }
         }
     }

@@ -45,8 +45,9 @@ enum AccountCommands {
     private static let changePassword = Command(
         "passwd", summary: "Change your password while connected.", example: "curfew passwd"
     ) { call in
-        try call.show(await call.client.changePassword(answer: call.console.answer)) { _ in
-            ["Your password is changed. Your other devices will ask you to sign in with it."]
+        try call.show(await call.client.changePassword(answer: call.console.answer)) {
+            let changed = "Your password is changed. Your other devices will ask you to sign in with it."
+            return [$0.changed == true ? changed : "That is your password already."]
         }
     }
 }

@@ -81,6 +81,24 @@ package struct Authority: Sendable {
         return decision
     }
 
+    /// Ends the enrolment, unless the receipt is from a copy that another has overtaken, which still has the data.
+    package func take(_ verified: Verified<Receipt>, of enrolment: Enrolment) -> Decision {
+        let (receipt, activity) = (verified.payload, enrolment.activity)
+        var enrolment = enrolment
+        let isOvertaken =
+            receipt.leaseCounter.map { $0 <= activity.issuedCounter } == true
+            && ![activity.issuedLease, activity.acknowledgedLease].contains(receipt.leaseId)
+        if isOvertaken {
+            enrolment.activity.flags.insert(.fork)
+        } else {
+            if enrolment.status != .revoked { enrolment.reason = receipt.reason.rawValue }
+            (enrolment.ownStatus, enrolment.activity.acknowledgedStatus) = (.revoked, .revoked)
+        }
+        let kind: Verdict.Kind = enrolment.status == .revoked ? .revoked : .signInRequired
+        return Decision(
+            verdict: Verdict(kind, enrolment: enrolment.id, nonce: receipt.nonce, time: now), enrolment: enrolment)
+    }
+
     /// Whether the device that holds this lease may be sent data.
     package func maySync(_ enrolment: Enrolment, leaseId: String) throws(Failure) -> Bool {
         let activity = enrolment.activity

@@ -47,8 +47,58 @@ import Testing
         let device = try site.enrolledDevice()
         try device.daemon.stop()
         try site.admin("user revoke amara")
+        // A slow network, well inside the two seconds that the first check-in gets.
+        site.network.on("checkin") { passage in
+            usleep(500_000)
+            return try passage.forward()
+        }
         try device.start()
+        let refusal = try device.unlock()
+        #expect(refusal.summary == "5 unenrolled revoked" && refusal.prompts.isEmpty)
+    }
+
+    @Test func aConnectionThatDiedDuringSleepHidesNoRevocation() throws {
+        let site = try Site()
+        site.network.on("wait") { _ in Gateway.lost }
+        let device = try site.enrolledDevice()
+        try device.run("checkin").success()
+        try device.daemon.set(.deadSockets)
+        try site.admin("device revoke", device.id)
+        try device.daemon.sleep(60)
         #expect(try device.unlock().summary == "5 unenrolled revoked")
+    }
+
+    @Test func aServerThatCannotWriteStillRevokes() throws {
+        let site = try Site()
+        let device = try FakeDevice(enrolledAt: site)
+        try site.admin("device revoke", device.id)
+        try site.server.set(.failWrite)
+        #expect(try device.checkIn().verdict == .revoked)
+    }
+
+    @Test func aSuspensionThatIsNotStoredIsNotConfirmed() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        try device.daemon.set(.failWrite)
+        try site.admin("device suspend", device.id)
+        for _ in 0..<2 { #expect(try device.run("checkin").summary == "4 stale suspended") }
+        #expect(try site.record(of: device).confirmed == false)
+        try device.daemon.clear(.failWrite)
+        try device.run("checkin")
+        #expect(try site.record(of: device).confirmed == true)
+    }
+
+    @Test(arguments: [Service.Fault.noNetwork, .failWrite])
+    func eraseAfterWaitsForANetworkAndHeedsALeaseThatItCannotStore(fault: Service.Fault) throws {
+        let site = try Site(policy: "max_offline=1h erase_after=2d")
+        let device = try site.enrolledDevice()
+        try device.daemon.set(fault)
+        try device.reboot(off: 3 * 86_400)
+        #expect(
+            try device.run("checkin").summary == (fault == .noNetwork ? "7 server_unreachable no_network" : "1 failed"))
+        #expect(try device.standing() == "stale offline_limit")
+        try device.daemon.clear(fault)
+        try device.run("checkin").success()
     }
 
     @Test(arguments: ["suspend", "revoke"]) func aVerdictDuringTheKDFReleasesNothing(verb: String) throws {
@@ -75,6 +125,7 @@ import Testing
         #expect(try device.unlock().summary == "4 stale suspended")
 
         try site.network.connect()
+        #expect(try device.signInAgain().summary == "4 stale suspended")
         #expect(try site.admin("device resume", device.id).status == "suspended")
         try site.admin("user resume amara")
         try device.wait(until: "locked")

@@ -126,6 +126,21 @@ import Testing
         try second.unlock().success()
     }
 
+    @Test func aLostReplyToANewPasswordSaysWhatToDo() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        site.network.on("password") { passage in
+            _ = try passage.forward()
+            return Gateway.lost
+        }
+        let person = try device.person
+        let outcome = try device.run("passwd", typing: [person.password, "another long password"])
+        #expect(outcome.error.hint.text.contains("use the new one"))
+        try device.wait(until: "stale signin_required")
+        person.password = "another long password"
+        try device.signInAgain().success()
+    }
+
     @Test(arguments: ["--password", "--totp"]) func afterAResetOnlyTheNewInviteSignsIn(what: String) throws {
         let site = try Site()
         let device = try site.enrolledDevice()

@@ -61,6 +61,10 @@ import Testing
         try clone.wait(until: "stale signin_required")
         #expect(try site.record(of: device).flags == ["fork"])
         #expect(try site.admin("device set \(device.id) --clear-flags").flags == [])
+
+        try clone.run("signout").success()
+        try eventually("its receipt arrives") { try site.record(of: device).flags == ["fork"] }
+        try device.run("checkin").success()
     }
 
     @Test(arguments: [false, true]) func lostGateStateIsStaleUntilASignIn(isRemoved: Bool) throws {
@@ -134,6 +138,36 @@ import Testing
         }
         #expect((5..<200).contains(cuts))
         #expect(try site.record(of: device).flags == [])
+    }
+
+    @Test(arguments: ["unlock", "passwd", "signout"]) func aTornWriteLocksNobodyOut(command: String) throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        let person = try device.person
+        for write in 1...100 {
+            let new = command == "passwd" ? "the password of round \(write)" : person.password
+            try device.daemon.set(.cut, "\(write)")
+            let isDone = try device.run(command, typing: [person.password, new]).status == 0
+            device.daemon.kill()
+            try device.daemon.clear(.cut)
+            try device.start()
+            let outcome = try device.run("checkin").summary
+            if outcome == "5 unenrolled signed_out", command == "signout" {
+                try eventually("the erasure ends") { try device.remains() == [] }
+                try person.inviteAgain()
+                try device.signIn(person).success()
+            } else if outcome == "4 stale signin_required", command == "passwd" {
+                person.password = new
+                try device.signInAgain().success()
+            } else if try device.unlock().status != 0 {
+                person.password = new
+            }
+            try device.unlock().success()
+            #expect(try device.doorCode() == "4711")
+            try device.run("lock").success()
+            if isDone { return #expect(write > 2) }
+        }
+        Issue.record("\(command) never finished.")
     }
 
     @Test func noFileOrLogHoldsASecret() throws {

@@ -1,4 +1,5 @@
 import CurfewRig
+import Glibc
 import Testing
 
 @Suite(.blocking) struct TimeTests {
@@ -132,6 +133,11 @@ import Testing
         let refusal = try device.unlock()
         #expect(refusal.summary == "4 stale offline_limit" && refusal.prompts.isEmpty)
         try site.network.connect()
+        // A satellite link, slower than the two seconds that a stale device waits.
+        site.network.on("checkin") { passage in
+            usleep(2_200_000)
+            return try passage.forward()
+        }
         try device.unlock().success()
     }
 }

@@ -42,7 +42,8 @@ import Testing
             ("devcie list", 2, #"Did you mean "device"?"#), ("user list --jsno", 2, #"Did you mean "--json"?"#),
             ("user show amra", 8, #"Did you mean "amara"?"#), ("device show 00", 8, "device list"),
             ("user add bela --policy none", 8, "no policy"), ("policy set default max_offline=72", 2, "without a unit"),
-            ("policy set default max_offline=1h erase_after=1h", 2, "not above"), ("put door a=1", 2, "no collection"),
+            ("policy set default max_offline=1h erase_after=1h", 2, "not above"),
+            ("put door a=1", 2, "COLLECTION/NAME"),
             ("put ward/door a=@\(large)", 2, "larger than the limit"), ("put ward/door a=@none", 2, "write @@"),
             ("put ward/door a=1 a=2", 2, "twice"), ("share ward", 2, "--user"), ("policy rm default", 2, "cannot"),
         ]
@@ -68,6 +69,10 @@ import Testing
         #expect(try site.admin("policy show").policies.items.map(\.values.max_offline) == ["3d"])
         try site.admin("policy apply", file)
         #expect(try site.admin("policy show").policies.items.map(\.values.max_offline) == ["1d", "1d"])
+    }
+
+    @Test func aMistypedPolicyNameIsPointedOut() throws {
+        #expect(try Site().admin("policy set defualt max_offline=1h").warnings[0].text.contains(#"mean "default"?"#))
     }
 
     @Test func noLimitWarnsBothSides() throws {

@@ -79,6 +79,22 @@ import Testing
         try device.wait(until: "unenrolled revoked")
     }
 
+    @Test func aDeviceFollowsAMoveAndSurvivesAMistypedAddress() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        let original = try site.folder.read("server/server.yaml")
+        func move(to place: HostAndPort) throws {
+            try site.folder.write("server/server.yaml", original.replacing(site.network.place.text, with: place.text))
+            try site.start()
+            for _ in 0..<2 { try device.run("checkin").success() }
+            try device.reboot()
+        }
+        try move(to: Scratch.port())
+        try move(to: site.place)
+        site.network.cut()
+        try device.run("checkin").success()
+    }
+
     @Test func aDeviceFollowsThreeChangesOfKeyWhileAway() throws {
         let site = try Site()
         let device = try site.enrolledDevice()

@@ -78,6 +78,7 @@ import Testing
         #expect(try FakeDevice(site).start(invite: invite).offer.user == "amara")
         try site.server.shift(wall: 3600)
         #expect(refusal { try FakeDevice(site).start(invite: invite) }?.code == .forbidden)
+        #expect(try FakeDevice(site).start(invite: site.admin("user add amara").invite.text).offer.user == "amara")
     }
 
     @Test func aClientCannotChooseItsAddress() throws {

@@ -43,6 +43,21 @@ struct GateDecisionTests {
         #expect(device.standing == "locked" && device.gate.attemptsLeft == 10)
     }
 
+    @Test(arguments: [false, true]) func aLockOrASleepDuringTheKDFWins(sleeps: Bool) throws {
+        var device = try VirtualDevice()
+        device.send(.attemptBegan)
+        if sleeps { device.pass(60, asleep: true) } else { device.send(.lock) }
+        #expect(device.send(.attemptSucceeded(unlocking: true)) == .locked)
+        #expect(device.unlock() == nil)
+    }
+
+    @Test func aRefusalOfALeaseStillEndsASuspension() throws {
+        var device = try VirtualDevice()
+        try device.checkIn(.suspended)
+        try device.checkIn(.refused, cause: .network)
+        #expect(device.standing == "locked")
+    }
+
     @Test func aRenewalDoesNotReopenWhatExpiryLocked() throws {
         var device = try VirtualDevice("max_offline=10s")
         device.unlock()

@@ -44,7 +44,8 @@ extension Account {
                 state.ledger.value.erasures.isEmpty && state.ledger.value.unsent.isEmpty && !state.isCopyUnreported
             if case .unread = state.occupant { isIdle = false }
             if !isIdle, !state.hasChores {
-                state.hasChores = (try? errands.start("An errand is put off") { try self.runErrands() }) != nil
+                state.hasChores =
+                    (try? errands.start("An erasure or its receipt will be retried") { try self.runErrands() }) != nil
             }
         }
         errands.request()
@@ -116,8 +117,9 @@ extension Account {
 extension Enrolment {
     /// Nil if the key cannot sign. That must not hold up an erasure.
     func parcel(_ ending: Ending) -> Ledger.Parcel? {
-        let nonce = Random.token()
-        return (try? sign(Receipt(nonce: nonce, reason: ending))).map {
+        let (nonce, held) = (Random.token(), keeper.gate.state.held)
+        let receipt = Receipt(nonce: nonce, reason: ending, leaseId: held?.lease.id, leaseCounter: held?.counter)
+        return (try? sign(receipt)).map {
             Ledger.Parcel(enrolment: id, nonce: nonce, receipt: $0, trust: link.trust)
         }
     }

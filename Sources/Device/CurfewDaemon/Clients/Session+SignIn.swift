@@ -2,6 +2,7 @@ import CurfewCore
 import CurfewCrypto
 import CurfewDeviceKey
 import CurfewEnvelope
+import CurfewGate
 import CurfewKit
 import CurfewProtocol
 import CurfewSystem
@@ -44,6 +45,7 @@ extension Session {
         let old = try client.askPassword()
         let new = try client.askNewPassword(again: isInteractive)
         let vaultKey = try enrolment.attempt(old, unlocking: false)
+        guard !old.isSame(as: new) else { return false }
         let wrapper = try wrap(vaultKey, under: new, key: enrolment.key, enrolment: enrolment.id)
         try enrolment.changePassword(from: old, to: new, wrapper: wrapper)
         return true
@@ -59,6 +61,7 @@ extension Session {
         }
         if let invite { try enrolment.link.follow(invite) }
         try enrolment.checkInNow()
+        if enrolment.keeper.gate.standing == .stale(.suspended) { throw Staleness.suspended.failure }
         return try account.enrolmentIfUsable()
     }
 
@@ -108,8 +111,12 @@ extension Session {
                 )
             } catch let failure as Failure where failure.code == .wrongFactor {
                 triesLeft -= 1
-                guard triesLeft > 0, offer.needsNewPassword else { throw failure }
-                problem = "\(failure.message) \(failure.hint)"
+                guard uri != nil else { throw failure }
+                guard triesLeft > 0, offer.needsNewPassword else {
+                    throw failure.with(
+                        hint: "Remove this entry from your authenticator app, and sign in again for a new one.")
+                }
+                problem = "\(failure.message) Type the one that the app shows now."
             }
         }
     }

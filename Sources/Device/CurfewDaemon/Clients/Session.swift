@@ -75,6 +75,11 @@ struct Session {
         let path = try RecordPath(request.path ?? "")
         let enrolment = try account.enrolment()
         guard let record = try enrolment.read({ try enrolment.cache.fields(of: path, key: $0) }) else {
+            if request.field == nil, let mark = path.text.lastIndex(of: "#") {
+                let words = [path.text[..<mark], path.text[mark...].dropFirst()].map(\.shellWord)
+                throw Self.missing("record", path.text, among: [])
+                    .with(hint: "For one field, run: curfew get \(words.joined(separator: " "))")
+            }
             let isSmall = try enrolment.cache.count() <= Limits.rowsInPage
             let others = isSmall ? try enrolment.read(enrolment.cache.paths) : []
             throw Self.missing("record", path.text, among: others.map(\.text))

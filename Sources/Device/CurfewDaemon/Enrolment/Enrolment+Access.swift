@@ -12,7 +12,9 @@ extension Enrolment {
         let gate = keeper.gate
         guard gate.standing != .unlocked else { return false }
         let run = checkIns.request()
-        if gate.standing != .locked || gate.terms.onlineOnly {
+        if gate.terms.onlineOnly {
+            _ = try? checkIns.wait(for: run, until: .after(seconds: Int64(ServerLink.Lane.checkIn.seconds)))
+        } else if gate.standing != .locked {
             _ = try? checkIns.wait(for: run, until: .after(seconds: Self.graceSeconds))
         } else if let first = news.current.first {
             _ = try? checkIns.wait(for: first.run, until: first.until)
@@ -23,6 +25,7 @@ extension Enrolment {
             throw explained(failure)
         }
         _ = try attempt(client.askPassword(), unlocking: true)
+        polls.requestIfIdle()
         return true
     }
 
@@ -60,7 +63,11 @@ extension Enrolment {
         guard failure.code == .stale, checkIns.failure == nil, let obstacle = news.current.verdict?.obstacle else {
             return failure
         }
-        return failure.with(hint: "\(obstacle.message) \(obstacle.hint)")
+        var failure = failure.with(hint: "\(obstacle.message) \(obstacle.hint)")
+        if case .stale(.offlineLimit) = keeper.gate.standing {
+            failure.message = "This device's lease has ended. Your data is intact."
+        }
+        return failure
     }
 
     func startSignIn(invite: Invite?) throws -> SignInHandshake {
@@ -93,8 +100,14 @@ extension Enrolment {
         // A disk that cannot take the new wrapper must fail before the server forgets the old password.
         try update { _ in }
         try flight.withLock { _ in
-            let epoch = try handshake.changePassword(from: proof, to: replacement)
-            try update { ($0.wrapper, $0.passwordEpoch) = (wrapper, epoch) }
+            do {
+                let epoch = try handshake.changePassword(from: proof, to: replacement)
+                try update { ($0.wrapper, $0.passwordEpoch) = (wrapper, epoch) }
+            } catch let failure as Failure where ![.wrongFactor, .throttled, .forbidden].contains(failure.code) {
+                throw failure.with(
+                    hint: "The server may have taken the new password. Keep unlocking with the old one. "
+                        + "If this device asks you to sign in, use the new one.")
+            }
         }
     }
 }

@@ -3,23 +3,46 @@ import CurfewCrypto
 import CurfewGate
 import CurfewProtocol
 import CurfewSystem
+import CurfewTransport
 
 extension Enrolment {
     /// Succeeds with any verified verdict, and returns the time until the next is due.
     func checkIn() throws -> Int64? {
         let gate = keeper.gate
         checkIns.retry(atLeastEvery: gate.terms.checkInMilliseconds)
+        news.withLock { $0.reconnections = 0 }
         do {
             // The verdict `replayed` moves the counter on, so the next request is fresh.
-            for _ in 0..<3 {
-                let verdict = try flight.withLock { _ in try exchange(DeviceRoutes.checkIn) }
-                if verdict.verdict != .replayed { return keeper.gate.terms.checkInMilliseconds }
+            for _ in 0..<3 where try exchangeUntilUninterrupted().verdict != .replayed {
+                return keeper.gate.terms.checkInMilliseconds
             }
             throw Failure(
                 .untrusted, "The server takes this device's requests for replays.", hint: "Tell your administrator.")
         } catch {
-            if gate.isErasureDue, !checkIns.isStopped { _ = try? keeper.apply(.lastTryFailed) }
+            if gate.isErasureDue, !checkIns.isStopped, isLastTry(Failure(error)) {
+                _ = try? keeper.apply(.lastTryFailed)
+            }
             throw error
+        }
+    }
+
+    private func exchangeUntilUninterrupted() throws -> Verdict {
+        while true {
+            let before = news.current.reconnections
+            do {
+                return try flight.withLock { _ in try exchange(DeviceRoutes.checkIn) }
+            } catch {
+                guard news.current.reconnections != before, before < Self.interruptionsOfCheckIn else { throw error }
+            }
+        }
+    }
+
+    /// A laptop's network comes up some time after it starts or wakes, and a try before then is none.
+    private func isLastTry(_ failure: Failure) -> Bool {
+        guard failure.reason == TransportError.offlineReason else { return true }
+        return news.withLock { news in
+            news.lastTryEnds = news.lastTryEnds ?? .after(seconds: 120)
+            return news.lastTryEnds?.hasPassed == true
         }
     }
 
@@ -27,11 +50,14 @@ extension Enrolment {
     func exchange(_ route: Route<CheckIn, Verdict>, signInToken: String? = nil) throws -> Verdict {
         let nonce = Random.token()
         let state = try keeper.apply(.requested(nonce: nonce)).state
+        // A suspension that a restart would undo is not confirmed.
+        let isSuspended = state.isSuspended && keeper.storageFailure == nil
         let request = CheckIn(
             enrolment: id, nonce: nonce, counter: state.counter, leaseId: state.held?.lease.id,
             lease: state.held?.signed,
-            suspended: state.isSuspended, passwordEpoch: file.current.passwordEpoch, signInToken: signInToken)
-        let verified = try link.exchange(route, signed: sign(request)).reply
+            suspended: isSuspended, passwordEpoch: file.current.passwordEpoch, signInToken: signInToken)
+        let verified = try link.exchange(route, signed: sign(request), lane: signInToken == nil ? .checkIn : .main)
+            .reply
         try keeper.apply(signInToken == nil ? .verdict(verified) : .signedIn(verified))
         heard(verified.payload)
         return verified.payload
@@ -60,6 +86,8 @@ extension Enrolment {
     /// Holds one long poll. Its answer is not signed, so all it can do is bring a check-in forward.
     func poll() throws -> Int64? {
         guard let stamp = news.current.verdict?.stamp else { return nil }
+        // After an outage, open data must not wait out a long back-off before it can be revoked.
+        polls.retry(atLeastEvery: keeper.gate.standing == .unlocked ? 5000 : .max)
         let tooSoon = Deadline.after(seconds: 5)
         let hint = try link.post(
             DeviceRoutes.wait.path, Bytes(sign(Wait(stamp: stamp)).utf8), expecting: Hint.self, .poll)
@@ -73,7 +101,7 @@ extension Enrolment {
     private func heard(_ verdict: Verdict) {
         guard verdict.verdict != .revoked, verdict.verdict != .replayed else { return }
         let previous = news.withLock { news in
-            defer { news.verdict = verdict }
+            defer { (news.verdict, news.lastTryEnds) = (verdict, nil) }
             return news.verdict
         }
         if previous?.verdict != verdict.verdict {

@@ -12,12 +12,18 @@ final class Enrolment: Sendable {
         var verdict: Verdict?
         /// The check-in after a start, a sleep or a network change, and how long an unlock waits for it.
         var first: (run: Int, until: Deadline)?
+        /// Sleeps and network changes since the check-in in progress began.
+        var reconnections = 0
+        /// How long an erasure that is due waits for the machine to get a network.
+        var lastTryEnds: Deadline?
         var isSyncForced = false
         /// How many syncs have changed the cache.
         var changes = 0
     }
 
     static let graceSeconds: Int64 = 2
+    /// After these a check-in runs to its end, so that a network that flaps cannot starve it.
+    static let interruptionsOfCheckIn = 2
 
     let id: String
     let user: String
@@ -91,9 +97,14 @@ final class Enrolment: Sendable {
 
     /// A connection that was open before may be dead without a sign.
     private func reconnect() {
+        link.reconnect(interrupting: [])
         let run = checkIns.request()
-        news.withLock { $0.first = (run, .after(seconds: Self.graceSeconds)) }
-        link.interrupt(.poll)
+        let interrupts = news.withLock { news in
+            news.first = (run, .after(seconds: Self.graceSeconds))
+            news.reconnections += 1
+            return news.reconnections <= Self.interruptionsOfCheckIn
+        }
+        link.reconnect(interrupting: interrupts ? [.poll, .checkIn] : [.poll])
         polls.request()
     }
 

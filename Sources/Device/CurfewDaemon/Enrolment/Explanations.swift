@@ -29,6 +29,8 @@ extension Staleness {
             switch self {
             case .stateInvalid: ("This device's record of its lease is missing or damaged.", signIn)
             case .suspended: ("Your administrator has suspended this device.", "Ask them to resume it.")
+            case .signInRequired(.passwordChanged):
+                (Cause.passwordChanged.signInReason, signIn + ", with the new invite if you were given one.")
             case .signInRequired(let cause): (cause.signInReason, signIn)
             case .offlineLimit(_, let lease) where lease.terms.onlineOnly:
                 ("Your policy allows unlocking only while connected, and the server has not answered.", connect)

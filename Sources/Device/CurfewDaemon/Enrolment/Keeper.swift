@@ -73,7 +73,7 @@ final class Keeper: Sendable {
             var step = before.handle(event, at: now)
             var failure = step.refusal?.failure
             if step.storage != .none, let problem = Self.store(step.gate, in: &state), step.storage == .required {
-                (step, failure) = (before.handle(.tick, at: now), failure ?? problem)
+                (step, failure) = (before.handle(event.voided, at: now), failure ?? problem)
             }
             state.gate = step.gate
             if step.actions.contains(.wipeKeys) { state.vaultKey = nil }

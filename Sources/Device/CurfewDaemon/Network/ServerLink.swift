@@ -8,9 +8,9 @@ import CurfewTransport
 final class ServerLink: Sendable {
     /// Each has its own connection, so that a long poll or a large sync holds up no check-in.
     enum Lane: CaseIterable {
-        case main, poll, sync
+        case main, checkIn, poll, sync
 
-        var seconds: Int { self == .main ? 15 : self == .poll ? Wait.seconds + 15 : 300 }
+        var seconds: Int { self == .sync ? 300 : self == .poll ? Wait.seconds + 15 : 15 }
     }
 
     private struct Knowledge {
@@ -38,7 +38,6 @@ final class ServerLink: Sendable {
     }
 
     var trust: Trust { known.current.trust }
-    private var url: String { trust.set.urls[0] }
 
     /// Catches up with a server that has moved, from the address in a newer invite.
     func follow(_ invite: Invite) throws {
@@ -46,7 +45,11 @@ final class ServerLink: Sendable {
         try refresh(from: invite.url.text, .main)
     }
 
-    func interrupt(_ lane: Lane) { clients[lane]?.cancel(forGood: false) }
+    /// Later requests use new connections. The request in flight on each of `lanes` is ended.
+    func reconnect(interrupting lanes: [Lane]) {
+        for client in clients.values { client.dropConnection() }
+        for lane in lanes { clients[lane]?.cancel(forGood: false) }
+    }
     func close() { for client in clients.values { client.cancel(forGood: true) } }
 
     /// Sends a signed request, and returns the verified reply with any ciphertext beside it.
@@ -54,15 +57,33 @@ final class ServerLink: Sendable {
         throws
         -> (reply: Verified<Reply>, objects: [Blob])
     {
-        let reply = try post(route.path, Bytes(body.utf8), expecting: SignedReply.self, lane)
-        return (try verify(reply, as: Reply.self), reply.objects ?? [])
+        try atEitherAddress { url in
+            let reply: SignedReply = try post(route.path, Bytes(body.utf8), to: url, lane)
+            let verified = try verify(reply, as: Reply.self)
+            known.withLock { $0.trust.heard(from: url) }
+            return (verified, reply.objects ?? [])
+        }
     }
 
     /// For replies that are not signed.
     func post<Reply: Decodable>(_ path: String, _ body: Bytes, expecting: Reply.Type, _ lane: Lane) throws -> Reply {
+        try atEitherAddress { try post(path, body, to: $0, lane) }
+    }
+
+    private func atEitherAddress<Reply>(_ request: (String) throws -> Reply) throws -> Reply {
+        let trust = trust
+        do {
+            return try request(trust.set.urls[0])
+        } catch let failure as Failure where [.serverUnreachable, .untrusted].contains(failure.code) {
+            guard let reply = trust.formerUrl.flatMap({ try? request($0) }) else { throw failure }
+            return reply
+        }
+    }
+
+    private func post<Reply: Decodable>(_ path: String, _ body: Bytes, to url: String, _ lane: Lane) throws -> Reply {
         do {
             do {
-                return try attempt(path, body, lane)
+                return try attempt(url, path, body, lane)
             } catch TransportError.untrusted(let cause) {
                 // The server may have a new certificate, or this device a wrong clock. Only signed news can say so.
                 do {
@@ -72,25 +93,25 @@ final class ServerLink: Sendable {
                         failure.code == .serverUnreachable ? failure.reason.map { ", and it answers \($0)" } : nil
                     throw TransportError.untrusted(cause + (answer ?? ""))
                 }
-                return try attempt(path, body, lane)
+                return try attempt(url, path, body, lane)
             }
         } catch let error as TransportError {
             throw error.failure(reaching: url)
         }
     }
 
-    private func attempt<Reply: Decodable>(_ path: String, _ body: Bytes, _ lane: Lane) throws -> Reply {
+    private func attempt<Reply: Decodable>(_ url: String, _ path: String, _ body: Bytes, _ lane: Lane) throws -> Reply {
         let known = known.current
         let (set, time) = (known.trust.set, known.time.flatMap { $0.expires.hasPassed ? nil : $0.seconds })
         let tls: TLSTrust =
             set.pins.isEmpty
             ? .authorities(file: machine.configuration.caFile, time: time) : .pins(set.pins.map(\.bytes))
-        let target = "\(set.urls[0])\(path)?\(DeviceRoutes.keySetParameter)=\(set.number)"
+        let target = "\(url)\(path)?\(DeviceRoutes.keySetParameter)=\(set.number)"
         let type = body.first == UInt8(ascii: "{") ? "application/json" : "application/jose"
         let reply = try client(lane).post(
             target, body: body, headers: ["Content-Type: \(type)"], trust: tls, seconds: lane.seconds)
         do {
-            return try reply.value(Reply.self, from: set.urls[0])
+            return try reply.value(Reply.self, from: url)
         } catch {
             throw Self.unsigned(error, mayJudgeCredentials: DeviceRoutes.credentialPaths.contains(path))
         }

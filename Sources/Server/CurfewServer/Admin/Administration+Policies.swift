@@ -29,6 +29,11 @@ extension Administration {
             }
         }
         (list.changed, list.warnings) = (isChanged, try warnings(about: affected, in: new))
+        for name in list.names where old.book.settings[name] == nil {
+            let hint = Spelling.hint(
+                for: name, among: old.book.names, otherwise: "Give it with user set or device set.")
+            list.warnings.append("Policy \(name.quoted) is new, so nobody has it yet. \(hint)")
+        }
         if isChanged, !change.dryRun { try tables.save(book) }
         return list
     }

@@ -7,7 +7,8 @@ import CurfewStore
 extension Administration {
     private static let inviteSeconds: Int64 = 7 * 86_400
 
-    /// Adding the same user again changes nothing, and shows the invite again while it is unused.
+    /// Adding the same user again changes nothing, and shows the invite again while it is unused. One that has
+    /// expired before the user's first device is replaced.
     func addUser(_ request: UserRequest) throws -> UserView {
         let name = request.name.trimmed
         try Names.check(name, of: "user")
@@ -17,7 +18,9 @@ extension Administration {
                     "\(user.name.quoted) exists, with another policy or other groups.",
                     hint: "Change those with: curfew-admin user set \(user.name.shellWord)")
             }
-            return try view(of: user, invite: tables.unusedInvite(of: user, at: now), changed: false)
+            let invite = try tables.unusedInvite(of: user, at: now)
+            if invite == nil, try enrolments(of: user).isEmpty { return try inviteUser(request) }
+            return try view(of: user, invite: invite, changed: false)
         }
         try tables.addUser(named: name, policy: PolicyBook.defaultName)
         _ = try setUser(request)

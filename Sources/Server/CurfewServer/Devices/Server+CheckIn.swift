@@ -16,7 +16,22 @@ extension Server {
         guard let (id, request) = try authenticate(message, as: CheckIn.self) else {
             return try unknown(message, nonce: message.unverified(CheckIn.self).nonce, call)
         }
-        let verdict: Verdict? = try await store.write { tables in
+        let verdict: Verdict?
+        do {
+            verdict = try await commit(request, of: id, call)
+        } catch {
+            // A revocation or suspension is on disk already, so a failing disk need not hold it back.
+            verdict = try store.read { tables in
+                guard let enrolment = try tables.enrolment(id), enrolment.status != .active else { throw error }
+                return try authority(tables, call).checkIn(request, of: enrolment) { nil }.verdict
+            }
+        }
+        guard let verdict else { return try unknown(message, nonce: request.payload.nonce, call) }
+        return try identity.reply(verdict, known: call.keySet)
+    }
+
+    private func commit(_ request: Verified<CheckIn>, of id: String, _ call: Call) async throws -> Verdict? {
+        try await store.write { tables in
             guard let before = try tables.enrolment(id) else { return nil }
             let decision = try authority(tables, call).checkIn(request, of: before) {
                 request.payload.lease.flatMap(identity.ownVerdict)
@@ -27,8 +42,6 @@ extension Server {
             }
             return decision.verdict
         }
-        guard let verdict else { return try unknown(message, nonce: request.payload.nonce, call) }
-        return try identity.reply(verdict, known: call.keySet)
     }
 
     func wait(_ call: Call) async throws -> Hint {
@@ -44,21 +57,19 @@ extension Server {
         return Hint(changed: try hasNews())
     }
 
-    /// The device has erased itself, for whatever reason, so its enrolment is over.
     func takeReceipt(_ call: Call) async throws -> SignedReply {
         let message = try call.message()
         guard let (id, receipt) = try authenticate(message, as: Receipt.self) else {
             return try unknown(message, nonce: message.unverified(Receipt.self).nonce, call)
         }
-        try await store.write { tables in
-            guard var enrolment = try tables.enrolment(id, unfinished: true) else { return }
-            if enrolment.status != .revoked { enrolment.reason = receipt.payload.reason.rawValue }
-            enrolment.ownStatus = .revoked
-            enrolment.activity.acknowledgedStatus = .revoked
-            try tables.save(enrolment)
+        let verdict: Verdict? = try await store.write { tables in
+            guard let enrolment = try tables.enrolment(id, unfinished: true) else { return nil }
+            let decision = try authority(tables, call).take(receipt, of: enrolment)
+            try tables.save(decision.enrolment)
             try tables.removeInvites(boundTo: enrolment)
+            return decision.verdict
         }
-        let verdict = Verdict(.revoked, enrolment: id, nonce: receipt.payload.nonce, time: Clocks.wallSeconds)
+        guard let verdict else { return try unknown(message, nonce: receipt.payload.nonce, call) }
         return try identity.reply(verdict, known: call.keySet)
     }
 

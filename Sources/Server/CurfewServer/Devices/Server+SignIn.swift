@@ -96,7 +96,7 @@ extension Server {
         }
         guard invite == nil || invite?.user == user.id else {
             throw Failure(
-                .forbidden, "This invite is for someone else than \(user.name.quoted), who is signed in here.",
+                .forbidden, "This invite is not for \(user.name.quoted), who is signed in here.",
                 hint: "To change users, first run: curfew signout")
         }
         try requireAccess(of: user, known, facts: start.device, tables, call)
