@@ -102,7 +102,9 @@ package final class Device {
         let files = try folder.files(in: "state").filter { file in
             !["/lock", "/ledger", "/CACHEDIR.TAG"].contains(where: file.hasSuffix)
         }
-        return try files + (folder.bytes("device.key").dropFirst(256).allSatisfy { $0 == 0 } ? [] : ["a device key"])
+        let slots = try folder.bytes("device.key").enumerated().dropFirst(256)
+        let isWiped = slots.allSatisfy { offset, byte in byte == 0 || (1..<32).contains(offset % 256) }
+        return files + (isWiped ? [] : ["a device key"])
     }
 
     /// A new machine with a copy of this one's state, and of its key file if asked.

@@ -39,7 +39,7 @@ package struct SoftwareKeyFile: DeviceKeyStore {
         let exported = try key.signer.exported()
         let padding = Bytes(repeating: 0, count: Self.slot - Label.size - key.secret.count - exported.count)
         let content = SecretBytes(copying: label.description.utf8).followed(by: key.secret).followed(by: exported)
-        try withSlot(labelled: Bytes(repeating: 0, count: Label.size)) { file, free in
+        try withSlot(labelled: [0]) { file, free in
             let end = (try file.size() + Self.slot - 1) / Self.slot * Self.slot
             try file.store(content.followed(by: SecretBytes(copying: padding)), at: free ?? end)
         }
@@ -64,6 +64,7 @@ package struct SoftwareKeyFile: DeviceKeyStore {
         }
     }
 
+    /// A slot whose label starts with a zero is free.
     private func withSlot<Value>(labelled label: Bytes, _ body: (Descriptor, _ offset: Int?) throws -> Value) throws
         -> Value
     {
@@ -73,7 +74,7 @@ package struct SoftwareKeyFile: DeviceKeyStore {
         }
         try file.lock(waiting: true)
         let offset = try stride(from: Self.slot, to: file.size(), by: Self.slot).first {
-            try file.read(upTo: Label.size, at: $0) == label
+            try file.read(upTo: label.count, at: $0) == label
         }
         return try body(file, offset)
     }
