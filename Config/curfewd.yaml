@@ -8,8 +8,12 @@ state: /var/lib/curfew
 # Commands and apps look here, or at $CURFEW_SOCKET.
 socket: /run/curfew/socket
 
-# The key file is made if it is missing. It must be outside the state folder. Leave it out of backups.
-device_key: software:/etc/curfew/device.key
+# tpm is /dev/tpmrm0, and tpm:TCTI another way to a chip. A machine without one can use software:FILE, if the policy
+# allows it. That file is made if it is missing. Keep it outside the state folder, and out of backups.
+device_key: tpm
+
+# Only if the TPM has an owner password. It is the first line of this file.
+# tpm_owner_password_file: /etc/curfew/tpm-owner
 
 # Ties the device to one server, and allows `curfew signin --user NAME`. `curfew-server init` prints the fingerprint.
 # server: https://curfew.example.org:8443

@@ -7,8 +7,8 @@ policies:
   default:
     max_offline: 72h
     idle_lock: 15m
-    # Devices have software keys, which the built-in value (tpm) refuses.
-    minimum_protection: software
+    minimum_protection: tpm
+    factors: [password, pin, security_key]
 
   # Weeks away from any network. A device that stays silent for two months erases itself.
   voyage:
@@ -16,6 +16,10 @@ policies:
     warn_before: 3d
     max_signin_age: 90d
     erase_after: 60d
+    # The chip itself stops at the limit, whoever has root.
+    hardware_lease: true
+    max_offline_boots: 100
+    factors: [password, security_key, recovery_key]
 
   # A desk that opens only while it can reach the server from the office.
   reception:
@@ -23,7 +27,8 @@ policies:
     idle_lock: 2m
     allowed_networks: [10.0.0.0/8, "fd00::/8"]
 
-  # A board without a clock battery, whose date is wrong after each start.
+  # A board with no TPM and no clock battery, whose date is wrong after each start.
   kiosk:
+    minimum_protection: software
     on_clock_rollback: count_uptime
     max_offline_boots: 10

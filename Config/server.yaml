@@ -12,6 +12,9 @@ listen: "[::]:8443"
 certificate: keys/tls.crt
 key: keys/tls.key
 
+# For minimum_protection=attested_tpm: the PEM certificates of the TPM makers that you trust, with their intermediates.
+# tpm_roots: tpm-makers.pem
+
 # Behind a reverse proxy that ends TLS, speak plain HTTP, and believe X-Forwarded-For from these addresses only.
 # Keep `certificate` only if the proxy presents it. The proxy must let a reply take 50 seconds.
 # tls: off

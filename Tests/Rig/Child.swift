@@ -47,6 +47,9 @@ package final class Child: Sendable {
         for (number, file) in [stdin.theirs, stdout.theirs, errorFile].enumerated() {
             posix_spawn_file_actions_adddup2(&actions, file.number, Int32(number))
         }
+        // tpm2-tss opens sockets without close-on-exec, and swtpm would wait for a child that inherited one.
+        typealias CloseFrom = @convention(c) (UnsafeMutableRawPointer, Int32) -> Int32
+        _ = unsafeBitCast(dlsym(nil, "posix_spawn_file_actions_addclosefrom_np"), to: CloseFrom.self)(&actions, 3)
         sigfillset(&all)
         posix_spawnattr_setsigmask(&attributes, &none)
         posix_spawnattr_setsigdefault(&attributes, &all)

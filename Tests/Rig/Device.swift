@@ -4,6 +4,9 @@ import Glibc
 
 /// A real daemon, and the `curfew` command of one local user.
 package final class Device {
+    package static let canSwitchUsers = geteuid() == 0
+
+    private let chip: Emulator?
     package let folder: Scratch
     package let daemon: Service
     package var environment: [String: String]
@@ -12,16 +15,21 @@ package final class Device {
     /// The words before `curfew`'s arguments.
     private var command = [Checkout.program("curfew")]
 
-    package init(configuration: String = "", environment: [String: String] = [:], shimmed: Bool = true) throws {
+    package init(
+        configuration: String = "", environment: [String: String] = [:], shimmed: Bool = true, chip: Emulator? = nil
+    ) throws {
         (folder, daemon, self.environment) = try (Scratch(), Service(shimmed: shimmed), environment)
+        self.chip = chip
+        let key = chip.map { "tpm:\($0.tcti)" } ?? "software:device.key"
         try folder.write(
-            "curfewd.yaml", "state: state\nsocket: socket\ndevice_key: software:device.key\n\(configuration)")
+            "curfewd.yaml", "state: state\nsocket: socket\ndevice_key: \(key)\n\(configuration)")
         try start()
     }
 
     /// Another local user of the same daemon. Only root can do this.
     package init(sharing other: Device, as user: Int) throws {
         (folder, daemon, environment) = (other.folder, other.daemon, other.environment)
+        chip = other.chip
         try Child.output("install", "-m755", Checkout.program("curfew"), folder["curfew-\(user)"])
         command = ["setpriv", "--reuid=\(user)", "--regid=\(user)", "--clear-groups", folder["curfew-\(user)"]]
     }
@@ -102,14 +110,29 @@ package final class Device {
         let files = try folder.files(in: "state").filter { file in
             !["/lock", "/ledger", "/CACHEDIR.TAG"].contains(where: file.hasSuffix)
         }
+        guard chip == nil else { return files }
         let slots = try folder.bytes("device.key").enumerated().dropFirst(256)
         let isWiped = slots.allSatisfy { offset, byte in byte == 0 || (1..<32).contains(offset % 256) }
         return files + (isWiped ? [] : ["a device key"])
     }
 
+    /// Copies the state folder, and returns what puts that copy back.
+    package func snapshot() throws -> () throws -> Void {
+        let copy = folder["snapshot-\(Int.random(in: 0...Int.max))"]
+        try daemon.stop()
+        try Child.output("cp", "-a", folder["state"], copy)
+        try start()
+        return { [self] in
+            try daemon.stop()
+            try Files.remove(folder["state"])
+            try Child.output("cp", "-a", copy, folder["state"])
+            try start()
+        }
+    }
+
     /// A new machine with a copy of this one's state, and of its key file if asked.
-    package func clone(withKey: Bool) throws -> Device {
-        let copy = try Device()
+    package func clone(withKey: Bool, chip: Emulator? = nil) throws -> Device {
+        let copy = try Device(chip: chip)
         try copy.daemon.stop()
         try Files.remove(copy.folder["state"])
         for name in ["state"] + (withKey ? ["device.key"] : []) {

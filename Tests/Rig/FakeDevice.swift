@@ -34,30 +34,34 @@ package final class FakeDevice {
         try checkIn()
     }
 
-    package func start(invite: String? = nil, user: String? = nil) throws -> (offer: SignInOffer, exchange: X25519Key) {
+    package func start(
+        invite: String? = nil, user: String? = nil, adjusting: (inout SignInStart) throws -> Void = { _ in }
+    ) throws -> (offer: SignInOffer, exchange: X25519Key) {
         let exchange = try X25519Key()
-        let request = SignInStart(
+        var request = SignInStart(
             nonce: Random.token(), exchangeKey: Blob(exchange.publicKey),
             invite: try invite.map { Blob(try Invite($0).code) },
             user: user, enrolment: id.isEmpty ? nil : id,
             device: DeviceFacts(hostname: "fake", serial: nil, protection: .software))
+        try adjusting(&request)
         return (try send(DeviceRoutes.startSignIn, request, keyId: key.publicKey.base64URL).payload, exchange)
     }
 
     /// `step` is the distance of the code from the present one.
     package func prove(
         _ start: (offer: SignInOffer, exchange: X25519Key), password: String = "right", secret: Bytes? = nil,
-        step: Int64 = 0
+        step: Int64 = 0, challengeAnswer: Bytes? = nil
     ) throws -> SignInGrant {
         let shared = try Handshake(device: start.exchange, server: start.offer.exchangeKey.bytes)
         totpSecret =
             try start.offer.totpSecret.map { try shared.open($0, as: .totpSecret).revealed() } ?? secret ?? totpSecret
         let code = try TOTP.code(
             secret: SecretBytes(copying: totpSecret), step: TOTP.step(at: Int64(site.server.wallSeconds)) + step)
-        let proof = SignInProof(
+        var proof = SignInProof(
             nonce: Random.token(), ticket: start.offer.ticket,
             authenticationKey: try shared.seal(SecretBytes(copying: password.utf8), as: .authenticationKey),
             code: try shared.seal(SecretBytes(copying: code.utf8), as: .code))
+        proof.challengeAnswer = challengeAnswer.map(Blob.init)
         let grant = try send(DeviceRoutes.prove, proof, keyId: key.publicKey.base64URL).payload
         (id, epoch) = (grant.enrolment, grant.passwordEpoch)
         return grant

@@ -12,6 +12,10 @@ package final class Service: Sendable {
         case holdSync = "hold-sync"
         case holdKDF = "hold-kdf"
         case bootId = "boot-id"
+        case busyChip = "busy-chip"
+        case noPINIndex = "no-pin-index"
+        case killAtIncrement = "kill-at-increment"
+        case kdfMilliseconds = "kdf-milliseconds"
         case noNetwork = "no-network"
         case failWrite = "fail-write"
         case deadSockets = "dead-sockets"
@@ -34,12 +38,20 @@ package final class Service: Sendable {
     package var log: String { earlierLog.current + (child.current?.errors ?? "") }
     package var wallSeconds: Int { Int(Clocks.wallSeconds) + shifts.current.wall }
     package var kdfRuns: Int { (try? controls.bytes("kdf").count) ?? 0 }
+    package var increments: Int { (try? controls.bytes("increments").count) ?? 0 }
+    package var securityKeySocket: String { controls["security-key"] }
     package var isHeld: Bool { (try? Files.exists(controls["held"])) == true }
 
     package func start(_ arguments: [String], environment: [String: String] = [:]) throws {
         kill()
-        let preload = ["clockshift", "faults"].map { "\(Checkout.root)/.build/shims/\($0).so" }.joined(separator: " ")
-        let shims = isShimmed ? ["LD_PRELOAD": preload, "CLOCKSHIFT": controls["clock"], "FAULTS": controls.path] : [:]
+        let preload = ["clockshift", "faults", "securitykey"].map { "\(Checkout.root)/.build/shims/\($0).so" }.joined(
+            separator: " ")
+        let shims =
+            isShimmed
+            ? [
+                "LD_PRELOAD": preload, "CLOCKSHIFT": controls["clock"], "FAULTS": controls.path,
+                "SECURITY_KEY": securityKeySocket,
+            ] : [:]
         let started = try Child(arguments, environment: environment.merging(shims) { $1 })
         earlierLog.withLock { $0 += child.current?.errors ?? "" }
         child.withLock { $0 = started }

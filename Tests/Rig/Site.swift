@@ -56,8 +56,8 @@ package final class Site: Sendable {
     }
 
     /// A locked device of a new user.
-    package func enrolledDevice(_ name: String = "amara") throws -> Device {
-        let device = try Device()
+    package func enrolledDevice(_ name: String = "amara", chip: Emulator? = nil) throws -> Device {
+        let device = try Device(chip: chip)
         try device.signIn(addUser(name)).success()
         return device
     }

@@ -1,4 +1,4 @@
-// Makes a program's disk and network fail, counts its Argon2 calls and gives it another boot id, from outside.
+// Makes a program's disk, network and TPM fail, counts its Argon2 calls and gives it another boot id, from outside.
 //
 //   FAULTS=DIR LD_PRELOAD=./faults.so curfewd ...
 //
@@ -14,7 +14,11 @@
 //   hold-kdf     Argon2 waits
 //   cut          holds N: the Nth write from now is torn in half, and the program is killed
 //   boot-id      stands in for the kernel's boot id
-// Each Argon2 call adds one byte to DIR/kdf.
+//   busy-chip          the TPM asks to be tried again
+//   no-pin-index       the TPM has no indexes that count PINs
+//   kill-at-increment  holds before or after: the program is killed there
+//   kdf-milliseconds   holds N: Argon2 takes that long, whatever its cost
+// Each Argon2 call adds one byte to DIR/kdf, and each step of a TPM counter one to DIR/increments.
 #define _GNU_SOURCE
 #include <argon2.h>
 #include <dlfcn.h>
@@ -28,6 +32,7 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <tss2/tss2_esys.h>
 #include <unistd.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
@@ -60,14 +65,19 @@ static int fail(int number) {
     return -1;
 }
 
+static int holds(const char *name, char text[16]) {
+    char path[PATH_SIZE] = "";
+    int file = REAL(open)(path_of(name, path), O_RDONLY | O_CLOEXEC);
+    if (file < 0) return 0;
+    ssize_t size = read(file, text, 15);
+    close(file);
+    return size > 0;
+}
+
 static int is_cut_due(void) {
     static atomic_int writes;
-    char path[PATH_SIZE] = "", text[16] = "";
-    int file = REAL(open)(path_of("cut", path), O_RDONLY | O_CLOEXEC);
-    if (file < 0) return 0;
-    ssize_t size = read(file, text, sizeof text - 1);
-    close(file);
-    return size > 0 && ++writes == atoi(text);
+    char text[16] = "";
+    return holds("cut", text) && ++writes == atoi(text);
 }
 
 int open(const char *path, int flags, ...) {
@@ -132,5 +142,31 @@ int argon2id_hash_raw(const uint32_t passes, const uint32_t memory, const uint32
                       const size_t hash_size) {
     mark("kdf");
     while (is_on("hold-kdf")) usleep(5000);
-    return REAL(argon2id_hash_raw)(passes, memory, lanes, password, password_size, salt, salt_size, hash, hash_size);
+    char text[16] = "";
+    int is_timed = holds("kdf-milliseconds", text);
+    if (is_timed) usleep(atoi(text) * 1000);
+    return REAL(argon2id_hash_raw)(passes, is_timed ? 64 : memory, is_timed ? 1 : lanes, password, password_size, salt,
+                                   salt_size, hash, hash_size);
+}
+
+TSS2_RC Esys_NV_Increment(ESYS_CONTEXT *context, ESYS_TR auth, ESYS_TR index, ESYS_TR s1, ESYS_TR s2, ESYS_TR s3) {
+    char when[16] = "";
+    if (holds("kill-at-increment", when) && strcmp(when, "before") == 0) kill(getpid(), SIGKILL);
+    mark("increments");
+    TSS2_RC status = REAL(Esys_NV_Increment)(context, auth, index, s1, s2, s3);
+    if (strcmp(when, "after") == 0) kill(getpid(), SIGKILL);
+    return status;
+}
+
+TSS2_RC Esys_NV_Read(ESYS_CONTEXT *context, ESYS_TR auth, ESYS_TR index, ESYS_TR s1, ESYS_TR s2, ESYS_TR s3,
+                     UINT16 size, UINT16 offset, TPM2B_MAX_NV_BUFFER **data) {
+    if (is_on("busy-chip")) return TPM2_RC_RETRY;
+    return REAL(Esys_NV_Read)(context, auth, index, s1, s2, s3, size, offset, data);
+}
+
+TSS2_RC Esys_NV_DefineSpace(ESYS_CONTEXT *context, ESYS_TR owner, ESYS_TR s1, ESYS_TR s2, ESYS_TR s3,
+                            const TPM2B_AUTH *auth, const TPM2B_NV_PUBLIC *area, ESYS_TR *index) {
+    int kind = (area->nvPublic.attributes & TPMA_NV_TPM2_NT_MASK) >> TPMA_NV_TPM2_NT_SHIFT;
+    if (kind == TPM2_NT_PIN_FAIL && is_on("no-pin-index")) return TPM2_RC_ATTRIBUTES + TPM2_RC_P + TPM2_RC_2;
+    return REAL(Esys_NV_DefineSpace)(context, owner, s1, s2, s3, auth, area, index);
 }

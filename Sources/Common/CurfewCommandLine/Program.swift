@@ -2,6 +2,11 @@ import CurfewCore
 import CurfewSystem
 import Glibc
 
+/// Ends a command whose printed result is itself the bad news.
+package struct AlreadyReported: Error {
+    package init() {}
+}
+
 /// A program as a table of commands.
 package struct Program: Sendable {
     let name: String
@@ -31,6 +36,8 @@ package struct Program: Sendable {
             try await run(arguments, console: console)
             // Output is unbuffered. Exit handlers would tear libraries down under threads that still run.
             _exit(0)
+        } catch is AlreadyReported {
+            _exit(Failure.Code.failed.exitStatus)
         } catch {
             let failure = Failure(error)
             console.report(failure)

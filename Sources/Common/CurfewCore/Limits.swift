@@ -4,6 +4,7 @@ package enum Limits {
     package static let name = 512
     package static let secret = 1024
     package static let minimumPasswordCharacters = 12
+    package static let minimumPINDigits = 6
     package static let invite = 2048
     package static let url = 255
     package static let durationSeconds: Int64 = 3650 * 86_400

@@ -28,6 +28,8 @@ package struct Argon2id: Codable, Equatable, Sendable {
         return cost
     }
 
+    package var work: Int { Int(memoryKib) * Int(passes) }
+
     package var isWithinBounds: Bool {
         (Self.floor.memoryKib...Self.cap.memoryKib).contains(memoryKib)
             && (Self.floor.passes...Self.cap.passes).contains(passes) && (1...Self.cap.lanes).contains(lanes)

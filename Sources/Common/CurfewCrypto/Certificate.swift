@@ -5,9 +5,20 @@ import Glibc
 
 /// An X.509 certificate for TLS.
 package final class Certificate {
-    private let pointer: OpaquePointer
+    let pointer: OpaquePointer
 
     deinit { X509_free(pointer) }
+
+    /// Bytes after the certificate are ignored, as some chips pad theirs.
+    package init?(der: Bytes) {
+        let pointer = der.withUnsafeBytes {
+            var cursor = $0.start
+            return d2i_X509(nil, &cursor, $0.count)
+        }
+        ERR_clear_error()
+        guard let pointer else { return nil }
+        self.pointer = pointer
+    }
 
     /// Reads the first certificate of a PEM file.
     package init(file: String) throws {

@@ -39,6 +39,8 @@ package struct DeviceView: Codable, Sendable {
     /// Whether the device has acknowledged `status`.
     package var confirmed = false
     package var flags: [String] = []
+    /// Whether the chip itself enforces its leases.
+    package var hardwareLease = false
     @Nullable package var serial: String?
     @Nullable package var lastAddress: String?
     @Nullable package var lastChecked: Timestamp?

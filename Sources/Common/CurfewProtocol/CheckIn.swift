@@ -1,3 +1,4 @@
+import CurfewAttestation
 import CurfewCore
 
 package struct CheckIn: Message, Equatable {
@@ -16,6 +17,9 @@ package struct CheckIn: Message, Equatable {
     package var passwordEpoch: Int64
     /// The grant's token, in the check-in that finishes a sign-in.
     package var signInToken: String?
+    /// Under a hardware lease: the chip's clock, quoted for `nonce`, and the holder that approvals name.
+    package var clock: Statement?
+    package var holder: Blob?
 
     package init(
         enrolment: String, nonce: String, counter: Int64, leaseId: String?, lease: String?, suspended: Bool = false,
@@ -47,6 +51,7 @@ package struct Lease: Codable, Equatable, Sendable {
     package var policy: String
     package var policyVersion: Int64
     package var terms: Terms
+    package var approval: Approval?
 
     package init(
         id: String, parent: String?, durationSeconds: Int64?, bound: Bound = .limit, signinSecondsLeft: Int64? = nil,
@@ -91,9 +96,11 @@ package struct Verdict: Message, Equatable {
 
 /// Why a sign-in is required or a lease refused.
 package enum Cause: String, Codable, Sendable {
-    case fork, network, protection, attempts, other
+    case fork, network, protection, attestation, attempts, other
     case signInAge = "signin_age"
     case passwordChanged = "password_changed"
+    case hardwareLease = "hardware_lease"
+    case chipClock = "chip_clock"
 
     /// What to tell the user of a device that is refused a lease.
     package var refusal: Failure {
@@ -105,6 +112,12 @@ package enum Cause: String, Codable, Sendable {
                     "Your policy needs a TPM, and this device has a software key.",
                     "Ask your administrator, who can allow it with minimum_protection=software."
                 )
+            case .attestation:
+                (
+                    "Your policy needs an attested TPM, and this device is not attested.",
+                    "Run curfew signin, which attests it or says why it cannot."
+                )
+            case .chipClock: ("Your policy needs the TPM's clock, and the TPM did not report it.", "Run: curfew doctor")
             default: ("The server gives this device no lease.", "Ask your administrator.")
             }
         return Failure(.forbidden, message, hint: hint, reason: rawValue)

@@ -1,10 +1,12 @@
 import CurfewCore
 import CurfewSystem
 
-package enum Protection: String, Codable, Sendable {
+/// From the weakest to the strongest. Only the server calls a device attested.
+package enum Protection: String, CaseIterable, Codable, Sendable {
     case software, tpm
+    case attestedTPM = "attested_tpm"
 
-    package func meets(_ minimum: Protection) -> Bool { self == .tpm || minimum == .software }
+    package func meets(_ minimum: Protection) -> Bool { Self.allCases.drop { $0 != minimum }.contains(self) }
 }
 
 /// The part of a policy that a device enforces, which each lease carries. Nil is off or unlimited.
@@ -28,8 +30,12 @@ package struct Terms: Codable, Equatable, Sendable {
     package var onClockRollback = RollbackRule.lock
     package var maxOfflineBoots: Int64?
     package var passwordAttempts = 10
+    /// As text, so that a later server can name others.
+    package var factors = [Factor.password, .securityKey].map(\.rawValue)
 
     package init() {}
+
+    package func allows(_ factor: Factor) -> Bool { factors.contains(factor.rawValue) }
 
     package var warningSeconds: Int64? { onlineOnly ? nil : warnBeforeSeconds ?? maxOfflineSeconds.map { $0 / 4 } }
 
@@ -45,11 +51,16 @@ package struct Terms: Codable, Equatable, Sendable {
 package struct Policy: Equatable, Sendable {
     package var terms = Terms()
     package var minimumProtection = Protection.tpm
+    package var hardwareLease = false
     package var selfEnrol = false
     /// None means any.
     package var allowedNetworks: [Network] = []
 
     package init() {}
+
+    package func accepts(_ protection: Protection) -> Bool {
+        protection.meets(minimumProtection) && (!hardwareLease || protection.meets(.tpm))
+    }
 
     package func allows(_ address: IPAddress) -> Bool {
         allowedNetworks.isEmpty || allowedNetworks.contains { $0.contains(address) }
@@ -74,6 +85,12 @@ package struct Policy: Equatable, Sendable {
             return (
                 [.warnBefore, .maxOffline], "\(shown(.warnBefore)) is more than \(limit)",
                 "Lower warn_before, or set it to auto."
+            )
+        }
+        if hardwareLease, terms.maxOfflineSeconds == nil {
+            return (
+                [.hardwareLease, .maxOffline], "hardware_lease needs a limit, not \(limit)",
+                "Give max_offline a duration."
             )
         }
         if terms.onClockRollback == .countUptime, terms.maxOfflineBoots == nil {

@@ -13,12 +13,14 @@ package enum PolicyKey: String, CaseIterable, Sendable {
     case onClockRollback = "on_clock_rollback"
     case maxOfflineBoots = "max_offline_boots"
     case minimumProtection = "minimum_protection"
+    case hardwareLease = "hardware_lease"
     case passwordAttempts = "password_attempts"
+    case factors
     case selfEnrol = "self_enrol"
     case allowedNetworks = "allowed_networks"
 
     /// Keys that nothing enforces are refused, so that nobody relies on them.
-    private static let unenforced = ["hardware_lease", "factors", "on_risk"]
+    private static let unenforced = ["on_risk"]
 
     package init(named name: String) throws(Failure) {
         guard !Self.unenforced.contains(name) else {
@@ -53,7 +55,9 @@ package enum PolicyKey: String, CaseIterable, Sendable {
         case .onClockRollback: terms.onClockRollback.rawValue
         case .maxOfflineBoots: terms.maxOfflineBoots.map(String.init) ?? "unlimited"
         case .minimumProtection: policy.minimumProtection.rawValue
+        case .hardwareLease: String(policy.hardwareLease)
         case .passwordAttempts: String(terms.passwordAttempts)
+        case .factors: terms.factors.joined(separator: ",")
         case .selfEnrol: String(policy.selfEnrol)
         case .allowedNetworks:
             policy.allowedNetworks.isEmpty ? "any" : policy.allowedNetworks.map(\.text).joined(separator: ",")
@@ -81,6 +85,8 @@ package enum PolicyKey: String, CaseIterable, Sendable {
                 policy.terms.maxOfflineBoots = value.text == "unlimited" ? nil : try value.number(in: 0...100_000)
             case .minimumProtection: policy.minimumProtection = try value.protection()
             case .passwordAttempts: policy.terms.passwordAttempts = Int(try value.number(in: 1...100))
+            case .hardwareLease: policy.hardwareLease = try value.flag()
+            case .factors: policy.terms.factors = try value.factors()
             case .selfEnrol: policy.selfEnrol = try value.flag()
             case .allowedNetworks: policy.allowedNetworks = value.text == "any" ? [] : try value.networks()
             }
@@ -133,10 +139,16 @@ private struct Value {
     }
 
     func protection() throws(Failure) -> Protection {
-        guard text != "attested_tpm" else {
-            throw .invalid("attested_tpm is not enforced by this release.", hint: "Write software or tpm.")
+        try choice(Dictionary(uniqueKeysWithValues: Protection.allCases.map { ($0.rawValue, $0) }))
+    }
+
+    func factors() throws(Failure) -> [String] {
+        let named = try text.listItems.map(Factor.init(named:))
+        guard named.contains(.password) else {
+            throw .invalid(
+                "The list lacks password, which adding any other factor needs.", hint: "Write it like password,pin.")
         }
-        return try choice(["software": .software, "tpm": .tpm])
+        return Factor.allCases.filter(named.contains).map(\.rawValue)
     }
 
     func networks() throws(Failure) -> [Network] {

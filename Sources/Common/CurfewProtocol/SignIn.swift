@@ -1,3 +1,4 @@
+import CurfewAttestation
 import CurfewCore
 import CurfewCrypto
 
@@ -12,6 +13,9 @@ package struct SignInStart: Message {
     /// The enrolment that this key belongs to, if any.
     package var enrolment: String?
     package var device: DeviceFacts
+    package var evidence: Evidence?
+    /// A `Succession`, in place of an invite.
+    package var succession: String?
 
     package init(
         nonce: String, exchangeKey: Blob, invite: Blob?, user: String?, enrolment: String?, device: DeviceFacts
@@ -21,13 +25,25 @@ package struct SignInStart: Message {
     }
 }
 
+/// An enrolment's word that this new key is to take its place on the same device.
+package struct Succession: Message {
+    package static let type = "curfew-succession"
+
+    package var key: Blob
+
+    package init(key: Blob) { self.key = key }
+}
+
 /// What a device says about itself.
 package struct DeviceFacts: Codable, Equatable, Sendable {
     package var hostname: String
     package var serial: String?
     package var protection: Protection
+    /// The P-256 point of the key with which its chip makes statements.
+    package var attestationKey: Blob?
 
-    package init(hostname: String, serial: String?, protection: Protection) {
+    package init(hostname: String, serial: String?, protection: Protection, attestationKey: Blob? = nil) {
+        self.attestationKey = attestationKey
         (self.hostname, self.serial, self.protection) = (hostname, serial, protection)
     }
 }
@@ -47,6 +63,9 @@ package struct SignInOffer: Message {
     package var needsNewPassword: Bool
     /// A new TOTP secret, sealed, if the account has none.
     package var totpSecret: Blob?
+    package var challenge: Challenge?
+    /// Whether the known device has to enrol again with a new key, for which it needs no invite.
+    package var needsSuccessor = false
 
     package init(
         nonce: String, ticket: Blob, exchangeKey: Blob, user: String, known: Bool, salt: Blob, cost: Argon2id,
@@ -65,6 +84,8 @@ package struct SignInProof: Message {
     package var ticket: Blob
     package var authenticationKey: Blob
     package var code: Blob
+    /// The secret in the offer's challenge.
+    package var challengeAnswer: Blob?
 
     package init(nonce: String, ticket: Blob, authenticationKey: Blob, code: Blob) {
         (self.nonce, self.ticket, self.authenticationKey, self.code) = (nonce, ticket, authenticationKey, code)
@@ -82,6 +103,9 @@ package struct SignInGrant: Message {
     /// Allows the first sync, and works once to finish the sign-in.
     package var token: String
     package var witness: Blob
+    package var protection = Protection.software
+    /// The P-256 point of the key that signs approvals, if the policy has hardware leases.
+    package var approver: Blob?
 
     package init(
         nonce: String, enrolment: String, user: String, vaultKey: Blob, passwordEpoch: Int64, token: String,

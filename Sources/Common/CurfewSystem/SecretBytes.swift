@@ -49,6 +49,13 @@ package struct SecretBytes: ~Copyable, @unchecked Sendable {
     }
 }
 
+/// A secret that closures and threads can share. It is wiped when the last reference goes.
+package final class HeldSecret: Sendable {
+    package let bytes: SecretBytes
+
+    package init(_ bytes: consuming SecretBytes) { self.bytes = bytes }
+}
+
 /// Pages that are kept out of swap and core dumps. Keys share pages, as the limit on locked memory is small.
 enum LockedMemory {
     private static let cell = 64

@@ -23,6 +23,7 @@ package struct HTTPReply: Sendable {
 package enum TransportError: Error, Equatable {
     /// The request never left this machine.
     case offline(String)
+    case proxy(String)
     case unreachable(String)
     case untrusted(String)
     case cancelled
@@ -180,7 +181,7 @@ package final class HTTPClient: @unchecked Sendable {
     /// The texts are libcurl's fixed ones, because its detailed ones can quote a proxy's password.
     private func explain(_ result: CURLcode) -> TransportError {
         let tunnel = curfew_get_number(easy, CURLINFO_HTTP_CONNECTCODE)
-        if tunnel >= 300 { return .unreachable("the proxy answered HTTP \(tunnel)") }
+        if tunnel >= 300 { return .proxy("the proxy answered HTTP \(tunnel)") }
         switch result {
         case CURLE_SSL_PINNEDPUBKEYNOTMATCH:
             return .untrusted("its TLS key is not the pinned one")
@@ -196,7 +197,7 @@ package final class HTTPClient: @unchecked Sendable {
         case CURLE_COULDNT_CONNECT:
             let cause = Int32(clamping: curfew_get_number(easy, CURLINFO_OS_ERRNO))
             if [ENETUNREACH, ENETDOWN, EADDRNOTAVAIL].contains(cause) { return .offline("there is no network") }
-            return .unreachable(proxy == nil ? "nothing accepts the connection" : "the proxy does not answer")
+            return proxy == nil ? .unreachable("nothing accepts the connection") : .proxy("the proxy does not answer")
         case CURLE_SSL_CONNECT_ERROR: return .unreachable("what answered did not complete a TLS 1.3 handshake")
         default: return .unreachable(String(cString: curl_easy_strerror(result)))
         }

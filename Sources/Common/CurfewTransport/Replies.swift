@@ -3,6 +3,7 @@ import CurfewCore
 extension TransportError {
     /// The `reason` of a failure that is `offline`.
     package static let offlineReason = "no_network"
+    package static let proxyReason = "proxy"
 
     package func failure(reaching url: String) -> Failure {
         switch self {
@@ -10,6 +11,10 @@ extension TransportError {
             Failure(
                 .serverUnreachable, "Cannot reach the server at \(url): \(cause).",
                 hint: "Connect to a network and try again.", reason: Self.offlineReason)
+        case .proxy(let cause):
+            Failure(
+                .serverUnreachable, "Cannot reach the server at \(url): \(cause).",
+                hint: "Check the proxy's address and password.", reason: Self.proxyReason)
         case .unreachable(let cause):
             Failure(
                 .serverUnreachable, "Cannot reach the server at \(url): \(cause).",

@@ -5,6 +5,7 @@ import CurfewDeviceKey
 import CurfewKit
 import CurfewProtocol
 import CurfewSystem
+import CurfewTPM
 import CurfewTransport
 
 /// `curfewd.yaml`. Flags are applied over it.
@@ -13,7 +14,9 @@ package struct DaemonConfiguration: Sendable {
 
     package var state = "/var/lib/curfew"
     package var socket = Host.variable("CURFEW_SOCKET") ?? CurfewClient.defaultSocket
-    package var deviceKey = DeviceKeyChoice.tpm
+    /// Nil is the machine's TPM, if it has one.
+    package var deviceKey: DeviceKeyChoice?
+    private var ownerPassword: HeldSecret?
     /// The only server that users here may sign in to, which also spares them an invite under `self_enrol`.
     private(set) var server: (url: ServerURL, fingerprint: Bytes)?
     private(set) var proxy: String?
@@ -24,13 +27,19 @@ package struct DaemonConfiguration: Sendable {
         guard let file = try file ?? (Files.exists(Self.usualFile) ? Self.usualFile : nil) else { return }
         let unsupported = ["on_unlock", "on_lock"]
         let settings = try Setting.load(
-            file, keys: ["state", "socket", "device_key", "server", "fingerprint", "proxy", "ca_file"],
+            file,
+            keys: [
+                "state", "socket", "device_key", "server", "fingerprint", "proxy", "ca_file", "tpm_owner_password_file",
+            ],
             refusing: unsupported)
         state = try settings["state"]?.path() ?? state
         socket = try settings["socket"]?.path() ?? socket
         if let setting = settings["device_key"] {
             deviceKey = try setting.parsed(DeviceKeyChoice.init)
             if case .software(let path) = deviceKey { deviceKey = .software(setting.located(path: path)) }
+        }
+        ownerPassword = try settings["tpm_owner_password_file"].map { setting in
+            try setting.reading { try Self.password(in: setting.path()) }
         }
         proxy = try settings["proxy"]?.parsed(HTTPClient.checked(proxy:))
         caFile = try settings["ca_file"]?.path(readableAs: Certificate.init(file:))
@@ -42,11 +51,32 @@ package struct DaemonConfiguration: Sendable {
     }
 
     func openKeyStore() throws -> any DeviceKeyStore {
-        guard case .software(let path) = deviceKey else {
+        let records = "\(state)/tpm"
+        // A chip that has been used and is now missing is a fault to report, not a reason to stay down.
+        guard try deviceKey != nil || Files.exists(Chip.usualDevice) || Files.exists(records) else {
             throw Failure(
-                .usage, "This release cannot use a TPM, and never falls back to a software key by itself.",
-                hint: "Start it with --device-key software:FILE, where FILE is outside the state folder.")
+                .usage,
+                "There is no TPM at \(Chip.usualDevice), and curfewd never falls back to a software key by itself.",
+                hint: "Switch the TPM on in the firmware, or start with --device-key software:FILE.")
         }
+        switch try deviceKey ?? DeviceKeyChoice("tpm") {
+        case .tpm(let tcti): return TPMKeyStore(chip: Chip(tcti: tcti, ownerPassword: ownerPassword), folder: records)
+        case .software(let path): return try openKeyFile(path)
+        }
+    }
+
+    /// The first line of a file.
+    private static func password(in path: String) throws -> HeldSecret {
+        let content = try Files.open(path).readSecret(upTo: 65, at: 0)
+        let length = content.withBytes { $0.prefix { $0 != 10 && $0 != 13 }.count }
+        guard (1...64).contains(length) else {
+            throw Failure.invalid(
+                "\(path) does not start with a password of 1 to 64 bytes.", hint: "Put it on the first line.")
+        }
+        return HeldSecret(content.slice(0..<length))
+    }
+
+    private func openKeyFile(_ path: String) throws -> SoftwareKeyFile {
         let folder = Files.resolved(state).split(separator: "/")
         guard !Files.resolved(path).split(separator: "/").starts(with: folder) else {
             throw Failure.invalid(
@@ -58,14 +88,17 @@ package struct DaemonConfiguration: Sendable {
 }
 
 package enum DeviceKeyChoice: Sendable {
-    case tpm
+    /// With the TCTI that reaches it.
+    case tpm(String)
     case software(String)
 
     package init(_ text: String) throws {
         switch text.cut(at: ":") ?? (text, "") {
-        case ("tpm", _): self = .tpm
+        case ("tpm", let tcti): self = .tpm(tcti.isEmpty ? "device:\(Chip.usualDevice)" : tcti)
         case ("software", let path) where !path.isEmpty: self = .software(path)
-        default: throw Failure.invalid("\(text.quoted) is not a kind of device key.", hint: "Write software:FILE.")
+        default:
+            throw Failure.invalid(
+                "\(text.quoted) is not a kind of device key.", hint: "Write tpm, tpm:TCTI or software:FILE.")
         }
     }
 }

@@ -38,6 +38,12 @@ final class Machine: Sendable {
         }
     }
 
+    func probeDisk() throws {
+        let probe = "\(state)/probe-\(Random.bytes(4).hex)"
+        try Files.replace(probe, with: Bytes(repeating: 0, count: 64 << 10))
+        try Files.remove(probe)
+    }
+
     func users() throws -> [UInt32] { try Files.list("\(state)/users").compactMap { UInt32($0) } }
     func folder(of user: UInt32) -> String { "\(state)/users/\(user)" }
 

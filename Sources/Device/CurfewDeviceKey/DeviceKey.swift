@@ -7,6 +7,8 @@ import CurfewSystem
 /// The secrets that tie one enrolment to this machine. They are used, never read, so a chip can hold them.
 /// An error means that the key could not be asked, and says nothing about the input.
 package protocol DeviceKey: Signer {
+    /// What only a chip can do. Nil for a software key.
+    var chip: TPMKey? { get }
     func mac(_ context: Context) throws -> Bytes
 
     /// The step that every guess at a factor has to take on this device.
@@ -24,11 +26,24 @@ package protocol DeviceKeyStore: Sendable {
 
     func create(_ label: Label) throws -> any DeviceKey
 
-    /// Nil if there is no such key, as on another machine.
+    /// Nil if there is no such key, as on another machine. A store that knows why throws `Failure.lostKey`.
     func open(_ label: Label) throws -> (any DeviceKey)?
 
     /// Once this returns, whatever the key sealed is lost. It succeeds if the key is already gone.
     func destroy(_ label: Label) throws
+    /// Throws if the store cannot be used, and returns lesser faults.
+    func examine() throws -> [Failure]
+}
+
+extension Failure {
+    private static let lostKeyHint = "Ask your administrator for an invite, and run: curfew signin INVITE"
+
+    package static func lostKey(_ cause: String) -> Failure {
+        Failure(.stale, cause, hint: lostKeyHint, reason: "state_invalid")
+    }
+
+    /// For an error from a device key or its store, which are stale for no other reason.
+    package var isLostKey: Bool { code == .stale }
 }
 
 /// The local name of an enrolment, which it has before the server gives it an id. It is safe in a path.

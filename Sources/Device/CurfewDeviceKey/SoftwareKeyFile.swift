@@ -64,6 +64,8 @@ package struct SoftwareKeyFile: DeviceKeyStore {
         }
     }
 
+    package func examine() throws -> [Failure] { try withSlot(labelled: [0]) { _, _ in [] } }
+
     /// A slot whose label starts with a zero is free.
     private func withSlot<Value>(labelled label: Bytes, _ body: (Descriptor, _ offset: Int?) throws -> Value) throws
         -> Value
@@ -89,6 +91,7 @@ private final class SoftwareKey: DeviceKey {
         self.signer = signer
     }
 
+    var chip: TPMKey? { nil }
     var algorithm: SignatureAlgorithm { signer.algorithm }
     var publicKey: Bytes { signer.publicKey }
 

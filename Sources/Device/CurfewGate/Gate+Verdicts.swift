@@ -41,7 +41,7 @@ extension Gate.Step {
         guard verified.payload.verdict == .lease else { return }
         gate.state.isInvalid = false
         gate.state.signInCause = nil
-        (gate.state.failures, gate.state.delay) = (0, 0)
+        (gate.state.failures, gate.state.delay) = ([:], 0)
         lock()
     }
 

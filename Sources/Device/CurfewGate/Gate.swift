@@ -15,12 +15,13 @@ package struct Gate: Sendable {
         case lastTryFailed
         /// Asks whether a factor may be prompted for. Under `online_only`, `since` is the counter that the lease
         /// must be newer than.
-        case prompt(since: Int64)
-        case attemptBegan
+        case prompt(Factor, since: Int64)
+        case attemptBegan(Factor)
+        /// Also for an attempt that ended for another reason than a wrong factor. It still counts.
         case attemptFailed
-        /// The attempt ended for a reason that says nothing about the factor. It still counts.
-        case attemptAbandoned
         case attemptSucceeded(unlocking: Bool)
+        case factorAdded(Factor, wrapper: String)
+        case factorRemoved(Factor)
         case read
         case lock
         case end(Ending)
@@ -38,6 +39,8 @@ package struct Gate: Sendable {
         /// `first` marks the check-in after a start or a sleep, which an unlock briefly waits for.
         case checkIn(first: Bool)
         case erase(Ending)
+        /// Of the factors that the gate no longer has.
+        case deleteWrappers
     }
 
     package enum Storage: Comparable, Sendable {
@@ -54,10 +57,19 @@ package struct Gate: Sendable {
         package var actions: [Action] = []
         package var refusal: Refusal?
 
+        /// Whether earlier copies of the state must become invalid. A chip wears, so this is kept for what matters.
+        package private(set) var isMilestone = false
+
         mutating func store(_ need: Storage) { storage = max(storage, need) }
+
+        mutating func markMilestone() {
+            (isMilestone, gate.state.sinceMilestone) = (true, 0)
+            store(.wanted)
+        }
     }
 
     static let storeInterval: Int64 = 60_000
+    static let milestoneInterval: Int64 = 3_600_000
     /// Differences between the clocks up to this come from reading them one after the other.
     private static let noise: Int64 = 1000
 
@@ -65,7 +77,7 @@ package struct Gate: Sendable {
     private(set) var now: ClockReading
     /// The boottime of the last read. Nil while locked.
     var lastUse: Int64?
-    var isAttempting = false
+    var attempting: Factor?
     /// Whether a lock or a sleep came after the attempt began, and so wins over it.
     var isAttemptOvertaken = false
     /// Time since the state was last stored.
@@ -96,6 +108,7 @@ package struct Gate: Sendable {
         let wasSet = abs(reading.wall - now.wall - (reading.boottime - now.boottime)) > Self.noise
         now = reading
         unstored += advance.passed
+        state.sinceMilestone += advance.passed + advance.jumped
         state.delay = max(0, state.delay - advance.passed)
         state.silence += advance.passed
         if advance.isNewBoot {
@@ -112,6 +125,7 @@ extension Gate.Step {
     fileprivate mutating func advance(to reading: ClockReading) {
         let (slept, wasSet, mustStore) = gate.advance(to: reading)
         if mustStore { store(.wanted) }
+        if gate.state.sinceMilestone >= Gate.milestoneInterval { markMilestone() }
         if slept || wasSet { actions.append(.checkIn(first: slept)) }
         let idle = gate.lastUse.map { reading.boottime - $0 } ?? 0
         if slept || gate.terms.idleLockSeconds.map({ idle >= milliseconds($0) }) == true { lock() }
@@ -119,12 +133,14 @@ extension Gate.Step {
 
     /// Draws the consequences of whatever changed since `before`.
     fileprivate mutating func settle(from before: Gate) {
-        if !gate.isAttempting, gate.attemptsLeft == 0, gate.state.signInCause == nil {
-            gate.state.signInCause = .attempts
-        }
+        settleFactors()
         if gate.staleness != nil || gate.state.ending != nil { lock() }
         if gate.staleness?.reason != before.staleness?.reason {
             store(.wanted)
+            switch gate.staleness {
+            case nil, .clockRollback, .stateInvalid: break
+            default: markMilestone()
+            }
             if gate.staleness != nil, gate.state.held == before.state.held { actions.append(.checkIn(first: false)) }
         }
         if gate.isErasureDue, !before.isErasureDue { actions.append(.checkIn(first: false)) }
@@ -150,16 +166,19 @@ extension Gate.Step {
             try signIn(with: verdict)
         case .lastTryFailed:
             if gate.isErasureDue { end(.eraseAfter) }
-        case .prompt(let since):
-            try admitAttempt()
+        case .prompt(let factor, let since):
+            try admitAttempt(with: factor)
             if gate.terms.onlineOnly, let held = gate.state.held, held.counter <= since {
                 throw .stale(.offlineLimit(age: gate.age ?? 0, lease: held.lease))
             }
-        case .attemptBegan:
-            try beginAttempt()
-        case .attemptFailed, .attemptAbandoned:
-            gate.isAttempting = false
-            gate.state.delay = Self.delay(after: gate.state.failures)
+        case .attemptBegan(let factor):
+            try beginAttempt(with: factor)
+        case .attemptFailed:
+            failAttempt()
+        case .factorAdded(let factor, let wrapper):
+            try add(factor, wrapper: wrapper)
+        case .factorRemoved(let factor):
+            remove(factor)
         case .attemptSucceeded(let unlocking):
             try endAttempt(unlocking: unlocking)
         case .read:
@@ -186,7 +205,7 @@ extension Gate.Step {
     mutating func end(_ ending: Ending) {
         gate.state.ending = ending
         lock()
-        store(.wanted)
+        markMilestone()
         actions.append(.erase(ending))
     }
 

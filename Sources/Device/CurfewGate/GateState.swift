@@ -33,7 +33,11 @@ package struct GateState: Codable, Equatable, Sendable {
     var signInCause: Cause?
     package internal(set) var ending: Ending?
 
-    var failures = 0
+    /// By factor.
+    var failures: [String: Int] = [:]
+    /// The id of the wrapper of each factor other than the password.
+    package internal(set) var wrappers: [String: String] = [:]
+    var sinceMilestone: Int64 = 0
     /// The wait before the next attempt. Only measured time shortens it.
     var delay: Int64 = 0
 

@@ -34,6 +34,8 @@ package enum Refusal: Error, Equatable, Sendable {
     case stale(Staleness)
     case ended(Ending)
     case throttled(milliseconds: Int64)
+    case noFactor(Factor)
+    case notAllowed(Factor)
     /// The verdict is for another enrolment, or for another request than the one that is waiting.
     case unexpectedVerdict
 }
@@ -59,8 +61,6 @@ extension Gate {
 
     /// Nil without a lease or without a limit. Negative once the lease has ended.
     package var timeLeft: Int64? { remaining(state.held?.lease.durationSeconds) }
-
-    package var attemptsLeft: Int { max(0, terms.passwordAttempts - state.failures) }
 
     package var terms: Terms { state.held?.lease.terms ?? Terms() }
 

@@ -13,6 +13,8 @@ public struct CurfewClient: Sendable {
     private let socket: String
     /// Whether a person answers the prompts, so that a slip can be asked about again.
     public var isInteractive = false
+    /// Gets what the user must do without typing, such as touching a security key.
+    public var onNotice: @Sendable (String) -> Void = { _ in }
 
     /// Without `socket`, the daemon is at `$CURFEW_SOCKET` or `/run/curfew/socket`.
     public init(socket: String? = nil) { self.socket = socket ?? Host.variable("CURFEW_SOCKET") ?? Self.defaultSocket }
@@ -56,10 +58,30 @@ public struct CurfewClient: Sendable {
     @discardableResult
     public func sync() async throws -> Status { try await perform(WireRequest(.sync)) }
 
-    /// `answer` is not called if the device is stale or already unlocked.
+    /// `answer` is not called if the device is stale or already unlocked. `factor` is one of `Status.factors`.
     @discardableResult
-    public func unlock(answer: @escaping Answer) async throws -> Status {
-        try await perform(WireRequest(.unlock), answering: answer)
+    public func unlock(with factor: String = "password", answer: @escaping Answer) async throws -> Status {
+        try await perform(WireRequest(.unlock, factor: factor), answering: answer)
+    }
+
+    /// Adds or replaces a `pin`, `security_key` or `recovery_key`. A recovery key is returned, this once.
+    @discardableResult
+    public func addFactor(_ factor: String, answer: @escaping Answer) async throws -> Secret? {
+        var request = WireRequest(.addFactor, factor: factor)
+        request.interactive = isInteractive
+        return try await DaemonCall.make(request, to: socket) { call in
+            let names = try await call.receive(\.fields, answering: answer, onNotice: onNotice)
+            return try await call.receiveValues(names.count).first
+        }
+    }
+
+    @discardableResult
+    public func removeFactor(_ factor: String) async throws -> Status {
+        try await perform(WireRequest(.removeFactor, factor: factor))
+    }
+
+    package func examine() async throws -> [Finding] {
+        try await DaemonCall.make(WireRequest(.doctor), to: socket) { try await $0.receive(\.findings) }
     }
 
     @discardableResult
@@ -102,7 +124,7 @@ public struct CurfewClient: Sendable {
         var request = request
         request.interactive = isInteractive
         return try await DaemonCall.make(request, to: socket) {
-            Status(report: try await $0.receive(\.status, until: deadline, answering: answer))
+            Status(report: try await $0.receive(\.status, until: deadline, answering: answer, onNotice: onNotice))
         }
     }
 }

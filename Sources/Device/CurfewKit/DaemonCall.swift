@@ -29,12 +29,17 @@ struct DaemonCall: Sendable {
 
     /// The next reply that is not a prompt.
     func receive<Part>(
-        _ part: (WireReply) -> Part?, until deadline: Deadline = .never, answering answer: CurfewClient.Answer? = nil
+        _ part: (WireReply) -> Part?, until deadline: Deadline = .never, answering answer: CurfewClient.Answer? = nil,
+        onNotice: (String) -> Void = { _ in }
     ) async throws -> Part {
         while true {
             let reply = try await offload { try frames.receive(WireReply.self, until: deadline) }
             if let failure = reply.error { throw failure }
             if let found = part(reply) { return found }
+            if let notice = reply.notice {
+                onNotice(notice)
+                continue
+            }
             guard let prompt = reply.prompt, let answer else {
                 throw Failure(.failed, "curfewd gave an answer that makes no sense here.", hint: "Restart it.")
             }

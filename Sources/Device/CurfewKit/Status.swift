@@ -9,6 +9,8 @@ public struct Status: Sendable {
 
     package let report: StatusReport
 
+    package init(report: StatusReport) { self.report = report }
+
     public var state: State { report.state }
     /// Why the device is stale or unenrolled, such as `offline_limit` or `revoked`.
     public var reason: String? { report.reason }
@@ -18,6 +20,8 @@ public struct Status: Sendable {
     public var secondsLeft: Int64? { report.secondsLeft }
     public var lastChecked: Date? { report.lastChecked?.date }
     public var lastSynchronized: Date? { report.lastSynchronized?.date }
+    /// What the user can unlock with: `password`, and any of `pin`, `security_key` and `recovery_key`.
+    public var factors: [String] { report.factors }
     /// Sentences to show to the user.
     public var warnings: [String] { report.warnings }
 }
@@ -37,7 +41,11 @@ package struct StatusReport: Codable, Equatable, Sendable {
     @Nullable package var lastSynchronized: Timestamp?
     package var onlineOnly = false
     package var protection: String
+    package var hardwareLease = false
     package var factors: [String] = []
+    package var allowedFactors: [String] = []
+    /// Null without a PIN.
+    @Nullable package var pinCountedByChip: Bool?
     package var warnings: [String] = []
     package var warningCodes: [String] = []
 

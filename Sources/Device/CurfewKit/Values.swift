@@ -16,7 +16,7 @@ public final class Secret: Sendable {
 
 /// A question from the daemon.
 public struct Prompt: Codable, Sendable {
-    /// `password`, `new_password` or `code`.
+    /// `password`, `new_password`, `code`, `pin`, `new_pin`, `recovery_key` or `security_key_pin`.
     public let name: String
     /// The `otpauth://` link to put in an authenticator app, when the account has none.
     public let totpUri: String?

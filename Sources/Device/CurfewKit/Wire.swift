@@ -6,7 +6,9 @@ package struct WireRequest: Codable, Sendable {
     package static let currentVersion = 1
 
     package enum Command: String, Sendable {
-        case status, watch, signin, signout, checkin, sync, unlock, lock, list, get, passwd
+        case status, watch, signin, signout, checkin, sync, unlock, lock, list, get, passwd, doctor
+        case addFactor = "add_factor"
+        case removeFactor = "remove_factor"
     }
 
     package var version = currentVersion
@@ -17,10 +19,11 @@ package struct WireRequest: Codable, Sendable {
     package var collection: String?
     package var path: String?
     package var field: String?
+    package var factor: String?
     /// Whether a person answers the prompts, and can be asked again after a slip.
     package var interactive: Bool?
 
-    package init(_ command: Command) { self.command = command.rawValue }
+    package init(_ command: Command, factor: String? = nil) { (self.command, self.factor) = (command.rawValue, factor) }
 }
 
 /// One message from the daemon, with one of its parts set.
@@ -33,11 +36,15 @@ package struct WireReply: Codable, Sendable {
     package var paths: [String]?
     /// One raw frame follows for each name.
     package var fields: [String]?
+    /// Something to tell the user while the request goes on.
+    package var notice: String?
+    package var findings: [Finding]?
 
     package init(
         error: Failure? = nil, prompt: Prompt? = nil, status: StatusReport? = nil, paths: [String]? = nil,
-        fields: [String]? = nil
+        fields: [String]? = nil, notice: String? = nil, findings: [Finding]? = nil
     ) {
+        (self.notice, self.findings) = (notice, findings)
         (self.error, self.prompt, self.status, self.paths, self.fields) = (error, prompt, status, paths, fields)
     }
 }

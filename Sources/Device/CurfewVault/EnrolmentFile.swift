@@ -13,10 +13,15 @@ package struct EnrolmentFile: Codable, Equatable, Sendable {
     package let user: String
     package let witness: Blob
     package var trust: Trust
+    package let custody: Custody
+    package var protection: Protection
+    /// The password's.
     package var wrapper: Wrapper
+    package var otherWrappers: [Wrapper] = []
     package var passwordEpoch: Int64
 
-    package init(grant: SignInGrant, trust: Trust, wrapper: Wrapper) {
+    package init(grant: SignInGrant, trust: Trust, custody: Custody, wrapper: Wrapper) {
+        (self.custody, protection) = (custody, grant.protection)
         (id, user, witness, passwordEpoch) = (grant.enrolment, grant.user, grant.witness, grant.passwordEpoch)
         (self.trust, self.wrapper) = (trust, wrapper)
     }

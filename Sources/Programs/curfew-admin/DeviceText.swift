@@ -9,7 +9,7 @@ enum DeviceText {
         "fork": "two copies of it have checked in, or it was restored from a backup",
         "copied": "its files were found without its device key",
         "outside_allowed_networks": "it asked for a lease from a network that its policy does not allow",
-        "below_minimum_protection": "its policy needs a TPM",
+        "below_minimum_protection": "its policy needs a TPM, or an attested one",
     ]
 
     static func title(_ device: DeviceView) -> String { "Device \(device.id) (\(device.user) on \(device.hostname))" }
@@ -47,7 +47,8 @@ enum DeviceText {
             "Device": device.id, "User": device.user, "Host": device.hostname, "Serial": device.serial,
             "Status": status(device), "Reason": device.reason,
             "Policy": device.policy + (device.policyUntil.map { " (until \($0.local))" } ?? ""),
-            "Protection": device.protection.rawValue, "Last checked": lastChecked(device),
+            "Protection": device.protection.rawValue + (device.hardwareLease ? ", with a hardware lease" : ""),
+            "Last checked": lastChecked(device),
             "Last address": device.lastAddress, "Lease ends by": leaseEnd(device),
         ]
         let flags = device.flags.map { flag in ["Flag", flag + (flagMeanings[flag].map { ": \($0)" } ?? "")] }

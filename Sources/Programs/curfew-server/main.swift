@@ -23,12 +23,7 @@ let initialise = Command(
     (setup.certificate, setup.key) = (call.value("cert"), call.value("key"))
     (setup.isBehindProxy, setup.allowsSoftwareKeys) = (call.has("behind-proxy"), call.has("allow-software-keys"))
     let (profile, fingerprint) = try await setup.run()
-    if !setup.allowsSoftwareKeys {
-        call.console.warn([
-            "The default policy needs a TPM, and this release of curfewd has only software keys. "
-                + "Allow them with: curfew-admin policy set default minimum_protection=software"
-        ])
-    }
+
     try call.console.result(["profile": profile, "fingerprint": fingerprint, "changed": true] as JSONObject) {
         ["Made a server in \(folder)."]
             + Console.table([

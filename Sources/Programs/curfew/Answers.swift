@@ -17,20 +17,26 @@ extension Console {
             return Secret(
                 taking: try ask("Six-digit code from your authenticator app", announcement: announcement, hidden: false)
             )
-        case "new_password": return try askTwice(announcement)
-        default: return Secret(taking: try ask("Password", announcement: announcement, hidden: true))
+        case "new_password":
+            return try askTwice("password", "\(Limits.minimumPasswordCharacters) characters", announcement)
+        case "new_pin": return try askTwice("PIN", "\(Limits.minimumPINDigits) digits", announcement)
+        default:
+            let labels = [
+                "pin": "PIN", "recovery_key": "Recovery key", "security_key_pin": "The security key's own PIN",
+            ]
+            return Secret(taking: try ask(labels[prompt.name] ?? "Password", announcement: announcement, hidden: true))
         }
     }
 
-    private func askTwice(_ announcement: JSONObject) throws -> Secret {
-        let label = "New password (at least \(Limits.minimumPasswordCharacters) characters)"
+    private func askTwice(_ noun: String, _ least: String, _ announcement: JSONObject) throws -> Secret {
+        let label = "New \(noun) (at least \(least))"
         for _ in 0..<3 {
             let first = Secret(taking: try ask(label, announcement: announcement, hidden: true))
             guard isInteractive else { return first }
             if first.bytes.isSame(as: try ask("The same again", announcement: nil, hidden: true)) { return first }
             note("The two differ.")
         }
-        throw Failure.invalid("The new password was not typed the same way twice.", hint: "Start again.")
+        throw Failure.invalid("The new \(noun) was not typed the same way twice.", hint: "Start again.")
     }
 
     private func introduceAuthenticator(_ uri: String) {

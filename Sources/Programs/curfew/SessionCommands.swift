@@ -13,13 +13,12 @@ enum SessionCommands {
     }
 
     private static let unlock = Command(
-        "unlock", summary: "Open your data with your password. It needs no network.", example: "curfew unlock",
-        options: [Option("with", "FACTOR", help: "This release has one: password.")]
+        "unlock", summary: "Open your data. It needs no network.", example: "curfew unlock --with pin",
+        options: [Option("with", "FACTOR", help: "password (the default), pin, security_key or recovery_key.")]
     ) { call in
-        if let factor = call.value("with"), factor != "password" {
-            throw call.misuse("This release cannot unlock with \(factor.quoted), only with a password.")
+        try call.show(await call.client.unlock(with: call.value("with") ?? "password", answer: call.console.answer)) {
+            [StatusText($0).headline]
         }
-        try call.show(await call.client.unlock(answer: call.console.answer)) { [StatusText($0).headline] }
     }
 
     private static let lock = Command("lock", summary: "Close your data.", example: "curfew lock") { call in
@@ -56,6 +55,7 @@ extension Invocation {
     var client: CurfewClient {
         var client = CurfewClient()
         client.isInteractive = console.isInteractive
+        client.onNotice = { [console] in console.note($0) }
         return client
     }
 

@@ -26,10 +26,17 @@ struct StatusText {
             "You can \(verb) offline for another \(Durations.spoken(left)) (until \(Timestamp(Clocks.wallSeconds + left).local))."
     }
 
+    var pinCounting: String {
+        report.pinCountedByChip == true ? "the TPM counts wrong PINs" : "only curfewd counts wrong PINs"
+    }
+
     var lines: [String] {
+        let key = ["tpm": "TPM", "attested_tpm": "attested TPM"][report.protection] ?? "software key"
+        let factors = report.factors.map { $0 == "pin" ? "pin (\(pinCounting))" : $0 }
         let details = [
             ["Last checked", ago(report.lastChecked)], ["Last synchronized", ago(report.lastSynchronized)],
-            ["Protection", report.protection == "tpm" ? "TPM" : "software key"],
+            ["Protection", key + (report.hardwareLease ? ", with a hardware lease" : "")],
+            ["Factors", factors.joined(separator: ", ")],
             ["Signed in as", "\(report.user ?? "") (device \(report.device ?? ""))"],
         ]
         return [headline] + [report.hint].compactMap { $0 } + (report.device == nil ? [] : Console.table(details))

@@ -10,7 +10,7 @@ let run = Command(
         Option("config", "FILE", help: "Default: \(DaemonConfiguration.usualFile), if it exists."),
         Option("state", "DIR", help: "Default: /var/lib/curfew."),
         Option("socket", "PATH", help: "Default: $CURFEW_SOCKET, or /run/curfew/socket."),
-        Option("device-key", "software:FILE", help: "The key file, outside the state folder. It is made if missing."),
+        Option("device-key", "KIND", help: "tpm (the default), tpm:TCTI, or software:FILE outside the state folder."),
     ]
 ) { call in
     var configuration = try DaemonConfiguration(file: call.value("config"))

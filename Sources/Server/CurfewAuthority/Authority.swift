@@ -1,4 +1,6 @@
+import CurfewAttestation
 import CurfewCore
+import CurfewCrypto
 import CurfewProtocol
 import CurfewSystem
 
@@ -32,10 +34,12 @@ package struct Authority: Sendable {
     private let now: Int64
     private let address: IPAddress
     private let leaseId: String
+    private let approver: any Signer
 
     /// `leaseId` is a fresh random id for the lease, should one be issued.
-    package init(policies: Policies, now: Int64, address: IPAddress, leaseId: String) {
+    package init(policies: Policies, now: Int64, address: IPAddress, leaseId: String, approver: any Signer) {
         (self.policies, self.now, self.address, self.leaseId) = (policies, now, address, leaseId)
+        self.approver = approver
     }
 
     /// `shown` verifies the lease that the request carries. It is called only if its id is not on record.
@@ -76,6 +80,8 @@ package struct Authority: Sendable {
         see(&next, counter: max(request.counter.clamped(to: CheckIn.counters), enrolment.activity.counter + 1))
         (next.signedIn, next.passwordEpoch) = (now, enrolment.user.passwordEpoch)
         next.activity.acknowledgedStatus = request.suspended ? nil : .active
+        if enrolment.signedIn == nil { next.chipLease = request.holder.map { ChipLease(holder: $0.bytes) } }
+        if let cause = try signInCause(next) { return answer(.signInRequired, request, enrolment, cause: cause) }
         var decision = try issue(for: request, to: next)
         if decision.verdict.verdict != .lease { decision.enrolment = enrolment }
         return decision
@@ -112,7 +118,10 @@ package struct Authority: Sendable {
 
     /// What keeps this policy from giving such a device a lease at this address.
     package func obstacle(to device: DeviceFacts, under policy: Policy) -> Cause? {
-        !device.protection.meets(policy.minimumProtection) ? .protection : policy.allows(address) ? nil : .network
+        guard policy.accepts(device.protection) else {
+            return policy.minimumProtection == .attestedTPM ? .attestation : .protection
+        }
+        return policy.allows(address) ? nil : .network
     }
 
     private func see(_ enrolment: inout Enrolment, counter: Int64) {
@@ -135,8 +144,9 @@ package struct Authority: Sendable {
 
     private func signInCause(_ enrolment: Enrolment) throws(Failure) -> Cause? {
         if enrolment.passwordEpoch != enrolment.user.passwordEpoch { return .passwordChanged }
-        let terms = try policies.named(enrolment.policyName(at: now)).terms
-        return signInLeft(enrolment, terms).map { $0 <= 0 } == true ? .signInAge : nil
+        let policy = try policies.named(enrolment.policyName(at: now))
+        if enrolment.needsSuccessor(under: policy) { return .hardwareLease }
+        return signInLeft(enrolment, policy.terms).map { $0 <= 0 } == true ? .signInAge : nil
     }
 
     private func signInLeft(_ enrolment: Enrolment, _ terms: Terms) -> Int64? {
@@ -157,10 +167,24 @@ package struct Authority: Sendable {
             (policy.terms.maxOfflineSeconds, .limit), (signInLeft, .signIn), (exceptionLeft, .exception),
         ]
         let (duration, bound) = bounds.min { $0.seconds ?? .max < $1.seconds ?? .max } ?? bounds[0]
-        let lease = Lease(
+        var lease = Lease(
             id: leaseId, parent: request.leaseId, durationSeconds: duration, bound: bound,
             signinSecondsLeft: signInLeft,
             policy: name, policyVersion: policies.book.version, terms: policy.terms)
+        if let holder = enrolment.chipLease?.holder {
+            let deadline = duration.flatMap {
+                enrolment.chipDeadline(for: request, seconds: $0, boots: policy.terms.maxOfflineBoots)
+            }
+            guard let end = policy.hardwareLease ? deadline : .never else {
+                return answer(.refused, request, enrolment, cause: .chipClock)
+            }
+            if !policy.hardwareLease { enrolment.chipLease?.isBound = false }
+            do {
+                lease.approval = try Approval(until: end, holder: holder, enrolment: enrolment.id, signer: approver)
+            } catch {
+                throw Failure(error)
+            }
+        }
         enrolment.activity.acknowledgedLease = request.leaseId
         enrolment.activity.issuedLease = leaseId
         enrolment.activity.issuedCounter = enrolment.activity.counter

@@ -41,6 +41,7 @@ package struct Enrolment: Equatable, Sendable {
     /// Nil until the first sign-in is finished. Until then the enrolment does not count.
     package var signedIn: Int64?
     package var passwordEpoch: Int64 = 0
+    package var chipLease: ChipLease?
     package var activity = Activity()
 
     package init(id: String, user: User, publicKey: Bytes, facts: DeviceFacts) {

@@ -11,6 +11,8 @@ package struct Server: Sendable {
     let master: MasterKey
     let identity: Identity
     let polls: LongPolls
+    /// Signs hardware leases. Chips have it built into their keys, so it is never rotated.
+    let approver: P256Key
 
     /// Serves until SIGTERM or SIGINT.
     package static func run(directory: String) async throws {
@@ -47,5 +49,16 @@ package struct Server: Sendable {
                 hint: "Restore the keys and the database from the same server.")
         }
         identity = try await Identity(folder: folder, store: store, url: configuration.url, pin: configuration.pin)
+        approver = try await Self.approver(store, master)
+    }
+
+    private static func approver(_ store: Store, _ master: MasterKey) async throws -> P256Key {
+        let name = MasterKey.Purpose.approver.rawValue
+        if let sealed = try store.read({ try $0.setting(name) }) {
+            return try P256Key(exported: master.open(sealed, as: .approver, of: ""))
+        }
+        let key = try P256Key()
+        try await store.write { try $0.save(setting: name, master.seal(key.exported(), as: .approver, of: "")) }
+        return key
     }
 }

@@ -12,10 +12,16 @@ package struct ServerConfiguration: Sendable {
     let tls: TLSContext?
     /// The hash of the certificate's key, if no authority vouches for it.
     let pin: Bytes?
+    /// Who may vouch for a TPM.
+    let tpmRoots: Authorities?
     private let trustedProxies: [Network]
 
     package init(file: String) throws {
-        let settings = try Setting.load(file, keys: ["url", "listen", "tls", "certificate", "key", "trusted_proxies"])
+        let settings = try Setting.load(
+            file, keys: ["url", "listen", "tls", "certificate", "key", "trusted_proxies", "tpm_roots"])
+        tpmRoots = try settings["tpm_roots"].map { setting in
+            try setting.reading { try Authorities(file: setting.path()) }
+        }
         url = try settings.required("url").parsed(ServerURL.init)
         listen = try settings["listen"]?.parsed(Self.address) ?? Self.defaultAddress(for: url)
         trustedProxies =

@@ -59,5 +59,10 @@ let schema = [
         version INTEGER NOT NULL, updated INTEGER NOT NULL, key BLOB, hash BLOB, name BLOB, body BLOB
     ) STRICT;
     CREATE UNIQUE INDEX objects_by_version ON objects (collection, version);
+    """,
     """
+    ALTER TABLE enrolments ADD COLUMN attestation_key BLOB;
+    ALTER TABLE enrolments ADD COLUMN lease_holder BLOB;
+    ALTER TABLE enrolments ADD COLUMN is_chip_bound INTEGER NOT NULL DEFAULT 0;
+    """,
 ]

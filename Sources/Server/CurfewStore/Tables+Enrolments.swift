@@ -7,7 +7,8 @@ extension Tables {
     private static let selection = """
         SELECT e.id, \(userColumns), public_key, hostname, serial, protection, e.status, reason, exception,
             exception_ends, signed_in, e.password_epoch, counter, acknowledged_lease, issued_lease, issued_counter,
-            acknowledged_status, ends_by, last_checked, last_address, flags
+            acknowledged_status, ends_by, last_checked, last_address, flags, attestation_key, lease_holder,
+            is_chip_bound
         FROM enrolments e JOIN users u ON u.id = e.user
         """
     private static let selectionById = selection + " WHERE e.id = ?"
@@ -28,6 +29,8 @@ extension Tables {
         found.activity.lastChecked = row.optionalInteger()
         found.activity.lastAddress = row.optionalText()
         found.activity.flags = Set(row.text().split(separator: ",").compactMap { Flag(rawValue: String($0)) })
+        found.facts.attestationKey = row.optionalBytes().map(Blob.init)
+        if let holder = row.optionalBytes() { found.chipLease = ChipLease(holder: holder, isBound: row.integer() == 1) }
         return found
     }
 
@@ -55,15 +58,15 @@ extension Tables {
             """, user?.id, after, limit, read: Self.enrolment)
     }
 
-    /// For each policy, how many devices that are not revoked have only a software key.
-    package func softwareDevices(at now: Int64) throws -> [(policy: String, count: Int)] {
+    /// How many devices that are not revoked have each policy and protection.
+    package func deviceCounts(at now: Int64) throws -> [(policy: String, protection: Protection, count: Int)] {
         try database.all(
             """
-            SELECT iif(exception IS NOT NULL AND coalesce(exception_ends > ?, 1), exception, policy), count(*)
+            SELECT iif(exception IS NOT NULL AND coalesce(exception_ends > ?, 1), exception, policy), protection, count(*)
             FROM enrolments e JOIN users u ON u.id = e.user
-            WHERE protection = 'software' AND signed_in IS NOT NULL AND 'revoked' NOT IN (e.status, u.status) GROUP BY 1
+            WHERE signed_in IS NOT NULL AND 'revoked' NOT IN (e.status, u.status) GROUP BY 1, 2
             """, now
-        ) { ($0.text(), Int($0.integer())) }
+        ) { ($0.text(), try $0.choice(), Int($0.integer())) }
     }
 
     package func add(_ enrolment: Enrolment, sealedVaultKey: Bytes) throws {
@@ -80,12 +83,14 @@ extension Tables {
             UPDATE enrolments SET hostname = ?, serial = ?, protection = ?, status = ?, reason = ?, exception = ?,
                 exception_ends = ?, signed_in = ?, password_epoch = ?, counter = ?, acknowledged_lease = ?,
                 issued_lease = ?, issued_counter = ?, acknowledged_status = ?, ends_by = ?, last_checked = ?,
-                last_address = ?, flags = ?
+                last_address = ?, flags = ?, attestation_key = ?, lease_holder = ?, is_chip_bound = ?
             WHERE id = ?
             """, facts.hostname, facts.serial, facts.protection.rawValue, enrolment.ownStatus.rawValue,
             enrolment.reason, enrolment.exception, enrolment.exceptionEnds, enrolment.signedIn, enrolment.passwordEpoch,
             activity.counter, activity.acknowledgedLease, activity.issuedLease, activity.issuedCounter,
             activity.acknowledgedStatus?.rawValue, activity.endsBy, activity.lastChecked, activity.lastAddress,
-            activity.flags.sorted().map(\.rawValue).joined(separator: ","), enrolment.id)
+            activity.flags.sorted().map(\.rawValue).joined(separator: ","), facts.attestationKey?.bytes,
+            enrolment.chipLease?.holder,
+            enrolment.chipLease?.isBound == true ? 1 : 0, enrolment.id)
     }
 }

@@ -8,6 +8,7 @@
 #include <openssl/rand.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
+#include <string.h>
 
 static inline EVP_PKEY *curfew_generate_p256(void) { return EVP_EC_gen("P-256"); }
 
@@ -22,4 +23,37 @@ static inline void curfew_configure_server(SSL_CTX *context) {
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_num_tickets(context, 0);
     SSL_CTX_set_read_ahead(context, 1);
+}
+
+// Parameter lists are built by macros too.
+static inline int curfew_kbkdf(const void *key, size_t key_size, const char *label, const void *context,
+                               size_t context_size, unsigned char *out, size_t size) {
+    OSSL_PARAM parameters[] = {
+        OSSL_PARAM_construct_utf8_string("mac", "HMAC", 0),
+        OSSL_PARAM_construct_utf8_string("digest", "SHA256", 0),
+        OSSL_PARAM_construct_octet_string("key", (void *)key, key_size),
+        OSSL_PARAM_construct_octet_string("salt", (void *)label, strlen(label)),
+        OSSL_PARAM_construct_octet_string("info", (void *)context, context_size),
+        OSSL_PARAM_construct_end(),
+    };
+    EVP_KDF *method = EVP_KDF_fetch(NULL, "KBKDF", NULL);
+    EVP_KDF_CTX *kdf = EVP_KDF_CTX_new(method);
+    int status = EVP_KDF_derive(kdf, out, size, parameters);
+    EVP_KDF_CTX_free(kdf);
+    EVP_KDF_free(method);
+    return status;
+}
+
+static inline int curfew_oaep(EVP_PKEY *key, const void *label, size_t label_size, const unsigned char *secret,
+                              size_t secret_size, unsigned char *out, size_t *size) {
+    OSSL_PARAM parameters[] = {
+        OSSL_PARAM_construct_utf8_string("pad-mode", "oaep", 0),
+        OSSL_PARAM_construct_utf8_string("digest", "SHA256", 0),
+        OSSL_PARAM_construct_octet_string("oaep-label", (void *)label, label_size),
+        OSSL_PARAM_construct_end(),
+    };
+    EVP_PKEY_CTX *rsa = EVP_PKEY_CTX_new(key, NULL);
+    int status = EVP_PKEY_encrypt_init_ex(rsa, parameters) == 1 && EVP_PKEY_encrypt(rsa, out, size, secret, secret_size) == 1;
+    EVP_PKEY_CTX_free(rsa);
+    return status;
 }

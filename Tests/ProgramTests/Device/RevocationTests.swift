@@ -197,7 +197,7 @@ import Testing
         #expect(try device.remains() == [])
     }
 
-    @Test(.enabled(if: geteuid() == 0, "Only root can act as other users."))
+    @Test(.enabled(if: Device.canSwitchUsers, "Only root can act as other users."))
     func oneUserIsRemovedAndAnotherIsIntact() throws {
         let site = try Site()
         let first = try site.enrolledDevice()

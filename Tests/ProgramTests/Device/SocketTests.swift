@@ -53,10 +53,18 @@ import Testing
         #expect(try device.doorCode() == "4711")
     }
 
+    @Test(.enabled(if: (try? Files.exists("/dev/tpmrm0")) == false, "This machine has a TPM."))
+    func withoutAChipTheDaemonDoesNotFallBack() throws {
+        let folder = try Scratch()
+        let outcome = try Child([Checkout.program("curfewd"), "--state", folder["state"], "--socket", folder["socket"]])
+            .finish()
+        #expect(outcome.status == 2 && outcome.errors.contains("never falls back"))
+    }
+
     @Test func theDaemonRefusesAnUnsafeStart() throws {
         let device = try Device()
         let cases = [
-            ("state", "software:\(device.folder["key"])", "Another curfewd"), ("new", "tpm", "never falls back"),
+            ("state", "software:\(device.folder["key"])", "Another curfewd"),
             ("new", "software:\(device.folder["other/../new/key"])", "inside the state folder"),
         ]
         for (state, key, cause) in cases {

@@ -59,7 +59,7 @@ import Testing
     @Test func aPolicyFileAppliesWhollyOrNamesItsLine() throws {
         let site = try Site()
         let start = "policies:\n  default:\n    max_offline: 1d\n  field:\n    idle_lock: off\n"
-        for line in ["max_ofline: 2d", "max_offline: 48", "erase_after: 12h", "hardware_lease: true", "idle_lock: 1m"] {
+        for line in ["max_ofline: 2d", "max_offline: 48", "erase_after: 12h", "on_risk: refuse", "idle_lock: 1m"] {
             let outcome = try site.attempt("policy apply", site.folder.write("p.yaml", start + "    \(line)\n"))
             #expect(outcome.summary == "2 invalid_input" && outcome.error.line == 6, "\(line)")
             #expect(outcome.error.file.text == site.folder["p.yaml"])

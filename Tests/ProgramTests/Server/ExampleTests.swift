@@ -21,11 +21,13 @@ import Testing
         try site.start()
         try site.admin("policy apply", Checkout.root + "/Config/policies.yaml")
 
-        let device = try Device()
+        let chip = try Emulator()
+        let device = try Device(chip: chip)
         try device.folder.write(
             "curfewd.yaml",
             example("curfewd").replacing(/\/(var\/lib|run|etc)\/curfew\//, with: "")
-                .replacing("/var/lib/curfew", with: "state"))
+                .replacing("/var/lib/curfew", with: "state").replacing(
+                    "device_key: tpm", with: "device_key: tpm:\(chip.tcti)"))
         try device.start()
         #expect(try device.signIn(site.addUser()).success().state == "locked")
     }

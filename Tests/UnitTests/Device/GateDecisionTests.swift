@@ -3,7 +3,7 @@ import CurfewProtocol
 import Testing
 
 struct GateDecisionTests {
-    private let waysIn: [Gate.Event] = [.prompt(since: 0), .attemptBegan, .read]
+    private let waysIn: [Gate.Event] = [.prompt(.password, since: 0), .attemptBegan(.password), .read]
 
     @Test func everyStaleReasonClosesEveryWayIn() throws {
         let causes: [String: (inout VirtualDevice) throws -> Void] = [
@@ -36,16 +36,16 @@ struct GateDecisionTests {
 
     @Test func aLeaseThatEndsDuringTheKDFReleasesNothing() throws {
         var device = try VirtualDevice("max_offline=10s")
-        #expect(device.send(.attemptBegan) == nil)
+        #expect(device.send(.attemptBegan(.password)) == nil)
         device.pass(11)
         #expect(device.send(.attemptSucceeded(unlocking: true)) != nil)
         try device.checkIn()
-        #expect(device.standing == "locked" && device.gate.attemptsLeft == 10)
+        #expect(device.standing == "locked" && device.gate.attemptsLeft(with: .password) == 10)
     }
 
     @Test(arguments: [false, true]) func aLockOrASleepDuringTheKDFWins(sleeps: Bool) throws {
         var device = try VirtualDevice()
-        device.send(.attemptBegan)
+        device.send(.attemptBegan(.password))
         if sleeps { device.pass(60, asleep: true) } else { device.send(.lock) }
         #expect(device.send(.attemptSucceeded(unlocking: true)) == .locked)
         #expect(device.unlock() == nil)
@@ -111,14 +111,14 @@ struct GateDecisionTests {
 
     @Test func attemptsAreStoredFirstAndSlowDownFromTheFourth() throws {
         var device = try VirtualDevice()
-        #expect(device.gate.handle(.attemptBegan, at: device.now).storage == .required)
+        #expect(device.gate.handle(.attemptBegan(.password), at: device.now).storage == .required)
         var delays: [Int64] = []
         for _ in 0..<10 {
-            if case .throttled(let wait) = device.send(.prompt(since: 0)) {
+            if case .throttled(let wait) = device.send(.prompt(.password, since: 0)) {
                 delays.append(wait / 1000)
                 device.pass(wait / 1000)
             }
-            #expect(device.send(.attemptBegan) == nil)
+            #expect(device.send(.attemptBegan(.password)) == nil)
             device.restart()
         }
         #expect(delays == [2, 4, 8, 16, 32, 64, 128])
@@ -139,21 +139,21 @@ struct GateDecisionTests {
         var device = try VirtualDevice("password_attempts=2")
         device.unlock(rightly: false)
         #expect(device.unlock() == nil)
-        #expect(device.gate.attemptsLeft == 2)
+        #expect(device.gate.attemptsLeft(with: .password) == 2)
     }
 
     @Test func attemptsDoNotRunSideBySide() throws {
         var device = try VirtualDevice()
-        device.send(.attemptBegan)
-        #expect(device.send(.attemptBegan) == .throttled(milliseconds: 1000))
+        device.send(.attemptBegan(.password))
+        #expect(device.send(.attemptBegan(.password)) == .throttled(milliseconds: 1000))
     }
 
     @Test func onlineOnlyNeedsANewLeaseForEachUnlock() throws {
         var device = try VirtualDevice("max_offline=online_only")
         let since = device.gate.state.counter
-        #expect(device.send(.prompt(since: since)) != nil)
+        #expect(device.send(.prompt(.password, since: since)) != nil)
         try device.checkIn()
-        #expect(device.send(.prompt(since: since)) == nil)
+        #expect(device.send(.prompt(.password, since: since)) == nil)
         device.unlock()
         device.pass(61)
         #expect(device.standing == "offline_limit")

@@ -45,9 +45,10 @@ struct VaultTests {
     @Test func aWrapperNeedsItsPasswordDeviceAndEnrolment() throws {
         let (device, other) = try (keys.create(Label()), keys.create(Label()))
         let vaultKey = VaultKey(Random.key(), enrolment: "e")
-        let wrapper = try Wrapper(vaultKey, password: secret("right"), cost: .floor, device: device, enrolment: "e")
+        let wrapper = try Wrapper(
+            vaultKey.secret, under: .password, answer: secret("right"), cost: .floor, device: device, enrolment: "e")
         func open(_ password: String, _ device: any DeviceKey, _ enrolment: String) throws -> Bytes? {
-            try wrapper.open(password: secret(password), device: device, enrolment: enrolment)?.secret.revealed()
+            try wrapper.open(answer: secret(password), device: device, enrolment: enrolment)?.bytes.revealed()
         }
         let expected = vaultKey.secret.revealed()
         #expect(try open("right", device, "e") == expected)

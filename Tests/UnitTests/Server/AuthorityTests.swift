@@ -25,7 +25,7 @@ private struct Office {
         leases += 1
         return Authority(
             policies: try Policies(policies), now: now, address: try #require(IPAddress("10.0.0.1")),
-            leaseId: "\(leases)")
+            leaseId: "\(leases)", approver: try newKey())
     }
 
     /// A check-in whose reply arrives.

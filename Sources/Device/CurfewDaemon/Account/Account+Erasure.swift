@@ -106,7 +106,7 @@ extension Account {
     }
 
     private func reportCopy() throws {
-        guard state.withLock({ $0.isCopyUnreported }), case .foreign(let file?) = occupant else { return }
+        guard state.withLock({ $0.isCopyUnreported }), case .foreign(let file?, _) = occupant else { return }
         let report = try JSON.encode(CopyReport(enrolment: file.id, witness: file.witness))
         _ = try ServerLink(file.trust, on: machine).post(
             DeviceRoutes.copyReport.path, report, expecting: Empty.self, .main)

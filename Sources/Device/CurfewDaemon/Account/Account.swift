@@ -12,8 +12,8 @@ final class Account: Sendable {
         case unread(Failure?)
         case nobody
         case enrolled(Enrolment)
-        /// Files without their device key, with what they claim to be.
-        case foreign(EnrolmentFile?)
+        /// Files without their device key, with what they claim to be and why they do not open.
+        case foreign(EnrolmentFile?, Failure)
     }
 
     struct State {
@@ -59,7 +59,7 @@ final class Account: Sendable {
     var inviteNeeded: Failure {
         state.withLock { state in
             switch state.occupant {
-            case .foreign: .foreignState
+            case .foreign(_, let cause): cause
             case .enrolled(let enrolment): enrolment.news.current.verdict?.obstacle ?? .foreignState
             default: .unenrolled(after: state.ledger.value.lastEnding)
             }
@@ -71,9 +71,9 @@ final class Account: Sendable {
         switch occupant {
         case .enrolled(let enrolment): enrolment.describe(in: &report)
         case .nobody: report.explain(inviteNeeded)
-        case .foreign:
+        case .foreign(_, let cause):
             (report.state, report.secondsLeft) = (.stale, 0)
-            report.explain(.foreignState)
+            report.explain(cause)
         case .unread(let failure):
             report.state = .locked
             if let failure {
@@ -132,6 +132,12 @@ final class Account: Sendable {
 
     func loadIfNeeded() {
         loading.withLock { _ in
+            if case .enrolled(let enrolment) = occupant, enrolment.key.chip?.isLost == true {
+                enrolment.shutDown()
+                state.withLock {
+                    if case .enrolled(let still) = $0.occupant, still === enrolment { $0.occupant = .unread(nil) }
+                }
+            }
             guard case .unread(let earlier) = occupant else { return }
             do {
                 try load()
@@ -153,12 +159,15 @@ final class Account: Sendable {
         var found = Occupant.nobody
         var isCopy = false
         if let place = ledger.value.active.map(place) {
-            let key = try machine.keys.open(place.label)
+            var (key, cause): ((any DeviceKey)?, Failure) = (nil, .foreignState)
+            do { key = try machine.keys.open(place.label) } catch let failure as Failure where failure.isLostKey {
+                cause = failure
+            }
             let stored = try EnrolmentFile.load(place.enrolment, device: key)
             if let key, let stored, stored.isAuthentic {
                 found = .enrolled(try Enrolment(stored.file, key: key, at: place, of: self))
             } else {
-                (found, isCopy) = (.foreign(stored?.file), key == nil && stored != nil)
+                (found, isCopy) = (.foreign(stored?.file, cause), key == nil && stored != nil)
             }
         }
         state.withLock { ($0.ledger, $0.occupant, $0.isCopyUnreported) = (ledger, found, isCopy) }

@@ -63,10 +63,20 @@ struct Client: Sendable {
         let short = Failure.invalid(
             "A password has at least \(Limits.minimumPasswordCharacters) characters.",
             hint: "A few words make a good one.")
-        for round in 0..<(mayRepeat ? 3 : 1) {
-            let password = try ask(Prompt("new_password", problem: round == 0 ? nil : "\(short.message) \(short.hint)"))
-            if password.characterCount >= Limits.minimumPasswordCharacters { return password }
+        return try askNew("new_password", again: mayRepeat) {
+            $0.characterCount < Limits.minimumPasswordCharacters ? short : nil
         }
-        throw short
+    }
+
+    func askNew(_ name: String, again mayRepeat: Bool, objection: (borrowing SecretBytes) -> Failure?) throws
+        -> SecretBytes
+    {
+        var (roundsLeft, problem) = (mayRepeat ? 3 : 1, String?.none)
+        while true {
+            let answer = try ask(Prompt(name, problem: problem))
+            guard let failure = objection(answer) else { return answer }
+            (roundsLeft, problem) = (roundsLeft - 1, "\(failure.message) \(failure.hint)")
+            guard roundsLeft > 0 else { throw failure }
+        }
     }
 }

@@ -13,22 +13,37 @@ extension Session {
     /// what was here only once it is whole.
     func signIn() throws -> Bool {
         let invite = try request.invite.map(Invite.init)
-        var link: ServerLink?
+        // A chip that was cleared under a running daemon must not stand in the way of the repair.
+        try? account.enrolment().key.chip?.check()
+        account.loadIfNeeded()
+        var (link, predecessor): (ServerLink?, Enrolment?)
         if let enrolment = try currentEnrolment(for: invite) {
             link = enrolment.link
             let handshake = try enrolment.startSignIn(invite: invite)
             try requireSameUser(as: enrolment, request.user ?? handshake.offer.user)
-            if handshake.offer.known {
-                let (grant, wrapper, password) = try authenticate(handshake, key: enrolment.key)
+            if handshake.offer.needsSuccessor {
+                predecessor = enrolment
+            } else if handshake.offer.known {
+                let (grant, vaultKey, password) = try authenticate(handshake)
+                let wrapper = try enrolment.wrap(vaultKey, under: .password, answer: password.bytes)
                 try enrolment.finishSignIn(grant, wrapper: wrapper, password: password)
                 return true
             }
         }
-        let server = try meetServer(invite, known: link)
+        let server =
+            try predecessor.map { try ServerLink($0.link.trust, on: account.machine) }
+            ?? meetServer(invite, known: link)
         try account.enrol { place, key in
-            let handshake = try SignInHandshake(server, key: key, invite: invite, user: request.user, enrolment: nil)
-            let (grant, wrapper, password) = try authenticate(handshake, key: key)
-            let file = EnrolmentFile(grant: grant, trust: server.trust, wrapper: wrapper)
+            let handshake = try SignInHandshake(
+                server, key: key, invite: invite, user: request.user, enrolment: nil,
+                succession: predecessor?.sign(Succession(key: Blob(key.publicKey))))
+            let (grant, vaultKey, password) = try authenticate(handshake)
+            let custody = try Custody(
+                of: vaultKey, approver: grant.approver?.bytes, device: key, enrolment: grant.enrolment)
+            let wrapper = try Wrapper(
+                custody.secretToWrap(vaultKey), under: .password, answer: password.bytes, cost: account.machine.cost(),
+                device: key, enrolment: grant.enrolment)
+            let file = EnrolmentFile(grant: grant, trust: server.trust, custody: custody, wrapper: wrapper)
             let enrolment = try Enrolment(file, key: key, at: place, of: account)
             try enrolment.finishSignIn(grant, wrapper: wrapper, password: password)
             return enrolment
@@ -41,12 +56,12 @@ extension Session {
         let enrolment = try account.enrolment()
         let since = try enrolment.keeper.apply(.tick).state.counter
         _ = try enrolment.renew()
-        try enrolment.keeper.apply(.prompt(since: since))
+        try enrolment.keeper.apply(.prompt(.password, since: since))
         let old = try client.askPassword()
         let new = try client.askNewPassword(again: isInteractive)
-        let vaultKey = try enrolment.attempt(old, unlocking: false)
+        let vaultKey = try enrolment.attempt(.password, answer: old, unlocking: false)
         guard !old.isSame(as: new) else { return false }
-        let wrapper = try wrap(vaultKey, under: new, key: enrolment.key, enrolment: enrolment.id)
+        let wrapper = try enrolment.wrap(vaultKey, under: .password, answer: new)
         try enrolment.changePassword(from: old, to: new, wrapper: wrapper)
         return true
     }
@@ -93,9 +108,9 @@ extension Session {
         return try ServerLink(meeting: url, fingerprint: fingerprint, keySet: 1, on: machine)
     }
 
-    private func authenticate(_ handshake: SignInHandshake, key: any DeviceKey) throws -> (SignInGrant, Wrapper, Secret)
-    {
+    private func authenticate(_ handshake: SignInHandshake) throws -> (SignInGrant, VaultKey, Secret) {
         let offer = handshake.offer
+        handshake.answerChallenge()
         let password = Secret(
             taking: try offer.needsNewPassword ? client.askNewPassword(again: isInteractive) : client.askPassword())
         let proof = try handshake.seal(password: password.bytes, as: .authenticationKey)
@@ -106,9 +121,7 @@ extension Session {
             let code = try client.ask(Prompt("code", totpUri: problem == nil ? uri : nil, problem: problem))
             do {
                 let (grant, vaultKey) = try handshake.prove(proof, code: code.revealed().filter { $0 > 32 })
-                return (
-                    grant, try wrap(vaultKey, under: password.bytes, key: key, enrolment: grant.enrolment), password
-                )
+                return (grant, vaultKey, password)
             } catch let failure as Failure where failure.code == .wrongFactor {
                 triesLeft -= 1
                 guard uri != nil else { throw failure }
@@ -121,11 +134,4 @@ extension Session {
         }
     }
 
-    private func wrap(
-        _ vaultKey: VaultKey, under password: borrowing SecretBytes, key: any DeviceKey, enrolment: String
-    )
-        throws -> Wrapper
-    {
-        try Wrapper(vaultKey, password: password, cost: account.machine.cost(), device: key, enrolment: enrolment)
-    }
 }

@@ -22,7 +22,10 @@ struct Session {
         case .signin: try reply(changed: account.takingTurn(for: client, signIn))
         case .signout: try reply(changed: account.takingTurn(for: client, account.signOut))
         case .passwd: try reply(changed: account.takingTurn(for: client, changePassword))
-        case .unlock: try reply(changed: account.enrolment().unlock(asking: client))
+        case .unlock: try unlock()
+        case .addFactor: try addFactor()
+        case .removeFactor: try reply(changed: removeFactor())
+        case .doctor: try client.send(WireReply(findings: Doctor(account: account).examine()))
         case .lock: try reply(changed: (try? account.enrolment())?.keeper.lock() ?? false)
         case .checkin:
             let lease = try account.enrolment().renew()
@@ -36,7 +39,7 @@ struct Session {
         }
     }
 
-    private func reply(changed: Bool, adding details: (inout StatusReport) throws -> Void = { _ in }) throws {
+    func reply(changed: Bool, adding details: (inout StatusReport) throws -> Void = { _ in }) throws {
         var report = account.status().with(changed: changed)
         try details(&report)
         try client.send(WireReply(status: report))

@@ -7,43 +7,61 @@ import CurfewSystem
 import CurfewVault
 
 extension Enrolment {
-    /// Returns false if it was unlocked already.
-    func unlock(asking client: Client) throws -> Bool {
+    /// Throws unless the factor may be asked for.
+    func admitUnlock(with factor: Factor) throws {
         let gate = keeper.gate
-        guard gate.standing != .unlocked else { return false }
         let run = checkIns.request()
         if gate.terms.onlineOnly {
             _ = try? checkIns.wait(for: run, until: .after(seconds: Int64(ServerLink.Lane.checkIn.seconds)))
-        } else if gate.standing != .locked {
+        } else if case .stale = gate.standing {
             _ = try? checkIns.wait(for: run, until: .after(seconds: Self.graceSeconds))
         } else if let first = news.current.first {
             _ = try? checkIns.wait(for: first.run, until: first.until)
         }
         do {
-            try keeper.apply(.prompt(since: gate.state.counter))
+            try keeper.apply(.prompt(factor, since: gate.state.counter))
         } catch let failure as Failure {
             throw explained(failure)
         }
-        _ = try attempt(client.askPassword(), unlocking: true)
-        polls.requestIfIdle()
-        return true
+
     }
 
     /// The gate is asked again before the KDF runs, and once more before the key is kept.
-    func attempt(_ password: borrowing SecretBytes, unlocking: Bool) throws -> VaultKey {
-        try keeper.apply(.attemptBegan)
-        let opened: VaultKey?
+    func attempt(_ factor: Factor, answer: borrowing SecretBytes, unlocking: Bool) throws -> VaultKey {
+        try keeper.apply(.tick)
+        let wrapper = try wrapper(of: factor)
+        try keeper.apply(.attemptBegan(factor))
+        let opened: HeldSecret?
         do {
-            opened = try file.current.wrapper.open(password: password, device: key, enrolment: id)
+            opened = try wrapper.open(answer: answer, device: key, enrolment: id)
         } catch {
-            try keeper.apply(.attemptAbandoned)
+            try keeper.apply(.attemptFailed)
             throw error
         }
-        guard let opened else {
-            throw Failure.wrongPassword(attemptsLeft: try keeper.apply(.attemptFailed).attemptsLeft)
+        guard let opened else { throw try wrongAnswer(to: wrapper) }
+        let released = Result { try release(opened) }
+        let kept = unlocking ? try? released.get() : nil
+        try keeper.apply(.attemptSucceeded(unlocking: kept != nil), key: kept)
+        return try released.get()
+    }
+
+    private func release(_ unwrapped: HeldSecret) throws -> VaultKey {
+        let approval = keeper.gate.state.held?.lease.approval
+        guard
+            let vaultKey = try file.current.custody.vaultKey(
+                for: unwrapped, approval: approval, device: key, enrolment: id)
+        else { throw Failure.chipLeaseEnded }
+        return vaultKey
+    }
+
+    /// A sign-in resets the gate's count of PINs but not the chip's, so the lower of the two is what is left.
+    private func wrongAnswer(to wrapper: Wrapper) throws -> Failure {
+        var left = try keeper.apply(.attemptFailed).attemptsLeft(with: wrapper.factor)
+        if left > 0, let lock = wrapper.lock, let inChip = try? key.chip?.triesLeft(at: lock) {
+            left = min(left, inChip)
         }
-        try keeper.apply(.attemptSucceeded(unlocking: unlocking), key: unlocking ? opened : nil)
-        return opened
+        if left == 0, wrapper.factor != .password { try remove(wrapper.factor) }
+        return .wrong(wrapper.factor, attemptsLeft: left)
     }
 
     /// What was decrypted is dropped if the gate closed meanwhile.
@@ -79,16 +97,22 @@ extension Enrolment {
         try place.make()
         try sync { grant.token }
         try flight.withLock { _ in
-            try update { ($0.wrapper, $0.passwordEpoch) = (wrapper, grant.passwordEpoch) }
+            try update {
+                ($0.wrapper, $0.passwordEpoch, $0.protection) = (wrapper, grant.passwordEpoch, grant.protection)
+            }
             guard let (stored, isAuthentic) = try EnrolmentFile.load(place.enrolment, device: key), isAuthentic,
-                try stored.wrapper.open(password: password.bytes, device: key, enrolment: id) != nil
+                let unwrapped = try stored.wrapper.open(answer: password.bytes, device: key, enrolment: id)
             else { throw Failure(.corrupt, "The new key did not read back from the disk.", hint: "Check the disk.") }
             let verdict = try exchange(DeviceRoutes.finishSignIn, signInToken: grant.token)
+            guard verdict.verdict != .signInRequired else {
+                throw Failure(.forbidden, "Your policy changed during the sign-in.", hint: "Start it again.")
+            }
             guard verdict.verdict == .lease else {
                 throw verdict.obstacle
                     ?? Failure(
                         .forbidden, "Your access is \(verdict.verdict.rawValue).", hint: "Ask your administrator.")
             }
+            _ = try release(unwrapped)
         }
     }
 

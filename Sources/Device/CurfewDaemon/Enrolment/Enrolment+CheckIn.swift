@@ -38,7 +38,9 @@ extension Enrolment {
     }
 
     /// A laptop's network comes up some time after it starts or wakes, and a try before then is none.
+    /// Nor is one that this machine's own chip or disk has stopped.
     private func isLastTry(_ failure: Failure) -> Bool {
+        guard [.serverUnreachable, .untrusted, .forbidden].contains(failure.code) else { return false }
         guard failure.reason == TransportError.offlineReason else { return true }
         return news.withLock { news in
             news.lastTryEnds = news.lastTryEnds ?? .after(seconds: 120)
@@ -52,10 +54,14 @@ extension Enrolment {
         let state = try keeper.apply(.requested(nonce: nonce)).state
         // A suspension that a restart would undo is not confirmed.
         let isSuspended = state.isSuspended && keeper.storageFailure == nil
-        let request = CheckIn(
+        var request = CheckIn(
             enrolment: id, nonce: nonce, counter: state.counter, leaseId: state.held?.lease.id,
             lease: state.held?.signed,
             suspended: isSuspended, passwordEpoch: file.current.passwordEpoch, signInToken: signInToken)
+        if let lock = file.current.custody.lock {
+            // Without the clock there is no lease, but a revocation still arrives.
+            (request.clock, request.holder) = (try? key.chip?.quoteClock(nonce: nonce), Blob(lock.holderName))
+        }
         let verified = try link.exchange(route, signed: sign(request), lane: signInToken == nil ? .checkIn : .main)
             .reply
         try keeper.apply(signInToken == nil ? .verdict(verified) : .signedIn(verified))

@@ -1,3 +1,4 @@
+import CurfewAttestation
 import CurfewCore
 import CurfewGate
 import CurfewKit
@@ -15,7 +16,10 @@ extension Enrolment {
         case .locked: report.state = .locked
         case .unlocked: report.state = .unlocked
         }
-        (report.user, report.device, report.factors) = (user, id, ["password"])
+        (report.user, report.device, report.factors) = (user, id, gate.factors.map(\.rawValue))
+        (report.protection, report.allowedFactors) = (file.current.protection.rawValue, gate.terms.factors)
+        report.hardwareLease = gate.state.held?.lease.approval.map { $0.end != .never } ?? false
+        report.pinCountedByChip = (try? wrapper(of: .pin)).map { $0.lock != nil }
         (report.policy, report.onlineOnly) = (gate.state.held?.lease.policy, gate.terms.onlineOnly)
         report.secondsLeft = report.state == .stale ? 0 : gate.timeLeft.map { ($0 + 500) / 1000 }
         report.lastChecked = gate.state.held.map { Timestamp($0.issued) }

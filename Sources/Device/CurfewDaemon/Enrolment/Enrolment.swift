@@ -39,6 +39,9 @@ final class Enrolment: Sendable {
     let checkIns = Chore()
     let polls = Chore()
     let syncs = Chore()
+    let tidying = Chore()
+    /// Held while a wrapper exists that the gate does not know yet.
+    let wrapperChanges = Guarded(())
     unowned let account: Account
     private let stopped: Wakeup
 
@@ -59,13 +62,15 @@ final class Enrolment: Sendable {
         try checkIns.start("Device \(id) could not check in") { try self.checkIn() }
         try polls.start(nil) { try self.poll() }
         try syncs.start("Device \(id) could not sync") { try self.syncIfBehind() }
+        try tidying.start("Device \(id) could not delete a factor") { try self.deleteSpentWrappers() }
+        tidying.request()
         _ = try? keeper.apply(.started)
     }
 
     func stop() {
         _ = try? keeper.apply(.stopping)
         keeper.close()
-        for chore in [checkIns, polls, syncs] { chore.stop() }
+        for chore in [checkIns, polls, syncs, tidying] { chore.stop() }
         stopped.ring()
         link.close()
     }
@@ -87,6 +92,7 @@ final class Enrolment: Sendable {
         for action in effects.actions {
             switch action {
             case .wipeKeys: break
+            case .deleteWrappers: tidying.request()
             case .checkIn(first: false): checkIns.request()
             case .checkIn(first: true): reconnect()
             case .erase(let ending): account.retire(self, because: ending)

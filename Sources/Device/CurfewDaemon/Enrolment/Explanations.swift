@@ -1,4 +1,5 @@
 import CurfewCore
+import CurfewDeviceKey
 import CurfewGate
 import CurfewProtocol
 
@@ -13,6 +14,14 @@ extension Refusal {
         case .stale(let staleness): staleness.failure
         case .ended(let ending): .unenrolled(after: ending)
         case .unexpectedVerdict: .staleReply
+        case .noFactor(let factor):
+            Failure(
+                .notFound, "You have no \(factor.noun) on this device.",
+                hint: "Unlock with your password. To see what you can add, run: curfew factor list")
+        case .notAllowed(let factor):
+            Failure(
+                .forbidden, "Your policy does not allow a \(factor.noun).",
+                hint: "Ask your administrator, who can add it to factors.")
         case .throttled(let milliseconds):
             Failure(
                 .throttled, "It is too soon for another attempt.", hint: "Try again in \(spoken(milliseconds)).",
@@ -27,7 +36,7 @@ extension Staleness {
         let signIn = "Connect to a network and run: curfew signin"
         let (cause, hint) =
             switch self {
-            case .stateInvalid: ("This device's record of its lease is missing or damaged.", signIn)
+            case .stateInvalid: ("This device's record of its lease is missing, damaged or an old copy.", signIn)
             case .suspended: ("Your administrator has suspended this device.", "Ask them to resume it.")
             case .signInRequired(.passwordChanged):
                 (Cause.passwordChanged.signInReason, signIn + ", with the new invite if you were given one.")
@@ -59,6 +68,7 @@ extension Cause {
         switch self {
         case .signInAge: "It is time to sign in again."
         case .passwordChanged: "Your password or authenticator has changed, so you need to sign in again."
+        case .hardwareLease: "Your policy now has this device's TPM enforce the limit, so you need to sign in again."
         case .attempts: "There were too many wrong passwords, so you need to sign in again."
         case .fork: "This device was copied or restored from a backup, so you need to sign in again."
         default: "The server asks you to sign in again."
@@ -117,16 +127,22 @@ extension Failure {
             reason: reason)
     }
 
-    static func wrongPassword(attemptsLeft: Int) -> Failure {
+    static func wrong(_ factor: Factor, attemptsLeft: Int) -> Failure {
+        let left = "\(counted(attemptsLeft, "attempt")) left before"
         let hint =
-            attemptsLeft == 0
-            ? "That was the last attempt. Connect to a network and run: curfew signin"
-            : "\(counted(attemptsLeft, "attempt")) left before you need to sign in again."
-        return Failure(.wrongFactor, "The password is wrong.", hint: hint, attemptsLeft: attemptsLeft)
+            switch (factor, attemptsLeft) {
+            case (.password, 0): "That was the last attempt. Connect to a network and run: curfew signin"
+            case (.password, _): "\(left) you need to sign in again."
+            case (_, 0): "That was the last attempt, so it was removed. Unlock with your password."
+            default: "\(left) it is removed."
+            }
+        return Failure(.wrongFactor, "The \(factor.noun) is wrong.", hint: hint, attemptsLeft: attemptsLeft)
     }
 
-    static let foreignState = Failure(
-        .stale, "The data here is damaged, or was made with another device's key, so it cannot be opened.",
-        hint: "Ask your administrator for an invite, and run: curfew signin INVITE",
-        reason: Staleness.stateInvalid.reason)
+    static let chipLeaseEnded = Failure(
+        .stale, "By the TPM's own clock, this device's lease has ended. Your data is intact.",
+        hint: "Connect to a network and try again.", reason: "offline_limit")
+
+    static let foreignState = lostKey(
+        "The data here is damaged, or was made with another device's key, so it cannot be opened.")
 }

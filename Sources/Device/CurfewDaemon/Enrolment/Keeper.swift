@@ -16,7 +16,7 @@ final class Keeper: Sendable {
 
     private struct State {
         var gate: Gate
-        var file: SlotFile<GateState>
+        var file: GateFile
         var vaultKey: VaultKey?
         var storageFailure: Failure?
         var isClosed = false
@@ -29,9 +29,7 @@ final class Keeper: Sendable {
 
     /// Missing or invalid state gives a gate that opens nothing until a sign-in. A failed read throws.
     init(enrolment: String, key: any DeviceKey, path: String, on machine: Machine) throws {
-        var file = SlotFile<GateState>(path: path, slotSize: Limits.gateSlot) {
-            try key.mac(Context(purpose: "gate state").adding("account", enrolment).adding("content", bytes: $0))
-        }
+        var file = GateFile(path: path, key: key, enrolment: enrolment)
         let now = machine.now
         let gate = Gate(state: try file.load() ?? GateState(enrolment: enrolment, at: now), at: now)
         (self.machine, state, timer) = (machine, Guarded(State(gate: gate, file: file)), try BoottimeTimer())
@@ -72,7 +70,7 @@ final class Keeper: Sendable {
             let (before, now) = (state.gate, machine.now)
             var step = before.handle(event, at: now)
             var failure = step.refusal?.failure
-            if step.storage != .none, let problem = Self.store(step.gate, in: &state), step.storage == .required {
+            if step.storage != .none, let problem = Self.store(step, in: &state), step.storage == .required {
                 (step, failure) = (before.handle(event.voided, at: now), failure ?? problem)
             }
             state.gate = step.gate
@@ -86,10 +84,10 @@ final class Keeper: Sendable {
         return result
     }
 
-    private static func store(_ gate: Gate, in state: inout State) -> Failure? {
+    private static func store(_ step: Gate.Step, in state: inout State) -> Failure? {
         guard !state.isClosed else { return Failure(.failed, "curfewd is stopping.", hint: "Try again once it runs.") }
         do {
-            try state.file.store(gate.state)
+            try state.file.store(step.gate.state, isMilestone: step.isMilestone)
             state.storageFailure = nil
         } catch {
             if state.storageFailure == nil { log(Failure(error).message) }

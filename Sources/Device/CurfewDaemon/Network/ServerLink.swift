@@ -65,6 +65,16 @@ final class ServerLink: Sendable {
         }
     }
 
+    /// Over TLS that is verified as for any other request.
+    func serverTime() throws -> Int64 {
+        let nonce = Random.token()
+        let reply = try post(
+            DeviceRoutes.hello.path, JSON.encode(Hello(nonce: nonce)), expecting: SignedReply.self, .main)
+        let time = try verify(reply, as: SignedTime.self).payload
+        guard time.nonce == nonce else { throw Failure.staleReply }
+        return time.time
+    }
+
     /// For replies that are not signed.
     func post<Reply: Decodable>(_ path: String, _ body: Bytes, expecting: Reply.Type, _ lane: Lane) throws -> Reply {
         try atEitherAddress { try post(path, body, to: $0, lane) }

@@ -11,18 +11,33 @@ final class SignInHandshake {
     private let link: ServerLink
     private let key: any DeviceKey
     private let shared: Handshake
+    private var challengeAnswer: Blob?
 
-    init(_ link: ServerLink, key: any DeviceKey, invite: Invite?, user: String?, enrolment: String?) throws {
+    init(
+        _ link: ServerLink, key: any DeviceKey, invite: Invite?, user: String?, enrolment: String?,
+        succession: String? = nil
+    ) throws {
         let exchange = try X25519Key()
-        let start = SignInStart(
+        var start = SignInStart(
             nonce: Random.token(), exchangeKey: Blob(exchange.publicKey), invite: invite.map { Blob($0.code) },
             user: user,
             enrolment: enrolment,
             device: DeviceFacts(hostname: Host.name, serial: Host.serial, protection: link.machine.keys.protection))
+        start.device.attestationKey = key.chip?.attestationKey.map(Blob.init)
+        (start.evidence, start.succession) = (try key.chip?.evidence(nonce: start.nonce), succession)
         let offer = try Self.send(start, to: DeviceRoutes.startSignIn, link, key)
         guard offer.nonce == start.nonce else { throw Failure.staleReply }
         shared = try Handshake(device: exchange, server: offer.exchangeKey.bytes)
         (self.offer, self.link, self.key) = (offer, link, key)
+    }
+
+    /// A chip that fails here is only unattested, and the policy decides what follows from that.
+    func answerChallenge() {
+        do {
+            challengeAnswer = try offer.challenge.flatMap { try key.chip?.answer($0) }.map(Blob.init)
+        } catch {
+            log("The TPM could not attest. \(Failure(error).message)")
+        }
     }
 
     func totpUri() throws -> String? {
@@ -36,9 +51,10 @@ final class SignInHandshake {
     }
 
     func prove(_ authenticationKey: Blob, code: Bytes) throws -> (SignInGrant, VaultKey) {
-        let proof = SignInProof(
+        var proof = SignInProof(
             nonce: Random.token(), ticket: offer.ticket, authenticationKey: authenticationKey,
             code: try shared.seal(SecretBytes(copying: code), as: .code))
+        proof.challengeAnswer = challengeAnswer
         let grant = try Self.send(proof, to: DeviceRoutes.prove, link, key)
         guard grant.nonce == proof.nonce else { throw Failure.staleReply }
         return (grant, VaultKey(try shared.open(grant.vaultKey, as: .vaultKey), enrolment: grant.enrolment))

@@ -52,7 +52,7 @@ extension Administration {
         (view.lastAddress, view.lastChecked) = (activity.lastAddress, activity.lastChecked.map(Timestamp.init))
         view.leaseEndsBy = activity.endsBy == .max ? nil : Timestamp(activity.endsBy)
         view.policyUntil = enrolment.hasException(at: now) ? enrolment.exceptionEnds.map(Timestamp.init) : nil
-        view.reason = enrolment.reason
+        (view.reason, view.hardwareLease) = (enrolment.reason, enrolment.chipLease?.isBound == true)
         return view
     }
 

@@ -34,6 +34,11 @@ extension Administration {
                 for: name, among: old.book.names, otherwise: "Give it with user set or device set.")
             list.warnings.append("Policy \(name.quoted) is new, so nobody has it yet. \(hint)")
         }
+        for name in book.names where try (try? old.named(name))?.hardwareLease == false && new.named(name).hardwareLease
+        {
+            list.warnings.append(
+                "Devices under \(name.quoted) lock at their next check-in, until their users sign in again.")
+        }
         if isChanged, !change.dryRun { try tables.save(book) }
         return list
     }
@@ -55,7 +60,7 @@ extension Administration {
     }
 
     private func warnings(about names: [String], in policies: Policies) throws -> [String] {
-        let software = try tables.softwareDevices(at: now)
+        let devices = try tables.deviceCounts(at: now)
         return try names.flatMap { name in
             let policy = try policies.named(name)
             var found: [String] = []
@@ -68,9 +73,12 @@ extension Administration {
             {
                 found.append("In policy \(name.quoted), checkin_every is cut to a third of max_offline.")
             }
-            if policy.minimumProtection != .software, let count = software.first(where: { $0.policy == name })?.count {
-                found.append(
-                    "Policy \(name.quoted) gives no new lease to its \(counted(count, "device")) without a TPM.")
+            for (_, protection, count) in devices.filter({ $0.policy == name && !policy.accepts($0.protection) }) {
+                let lack = protection == .software ? "without a TPM" : "until a sign-in attests the TPM"
+                found.append("Policy \(name.quoted) gives no new lease to its \(counted(count, "device")) \(lack).")
+            }
+            if policy.minimumProtection == .attestedTPM, !hasTPMRoots {
+                found.append("Policy \(name.quoted) lets no device sign in until server.yaml has tpm_roots.")
             }
             return found
         }

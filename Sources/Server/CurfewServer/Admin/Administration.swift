@@ -9,9 +9,11 @@ struct Administration {
     let master: MasterKey
     let identity: Identity
     let tables: Tables
+    let hasTPMRoots: Bool
     let now = Clocks.wallSeconds
 
     init(_ server: Server, _ tables: Tables) {
+        hasTPMRoots = server.configuration.tpmRoots != nil
         (master, identity, self.tables) = (server.master, server.identity, tables)
     }
 

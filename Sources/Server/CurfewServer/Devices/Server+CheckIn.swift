@@ -100,7 +100,8 @@ extension Server {
 
     func authority(_ tables: Tables, _ call: Call) throws -> Authority {
         Authority(
-            policies: try tables.policies(), now: Clocks.wallSeconds, address: call.address, leaseId: Random.token())
+            policies: try tables.policies(), now: Clocks.wallSeconds, address: call.address, leaseId: Random.token(),
+            approver: approver)
     }
 
     private func unknown(_ message: JWS, nonce: String, _ call: Call) throws -> SignedReply {

@@ -27,7 +27,7 @@ extension Server {
             guard var enrolment = try tables.enrolment(id), try authority(tables, call).isSignedIn(enrolment) else {
                 throw Failure(.forbidden, "This device needs a sign-in first.", hint: "Run: curfew signin")
             }
-            try requireAccess(of: user, enrolment, facts: enrolment.facts, tables, call)
+            try requireAccess(of: user, enrolment, with: ticket, tables, call)
             var credentials = try tables.credentials(of: user)
             credentials.passwordHash = new
             try tables.save(credentials, of: user)

@@ -9,6 +9,8 @@ import CurfewSystem
 /// The three steps of a sign-in: start, prove, finish.
 extension Server {
     private static let secondsToFinish: Int64 = 3600
+    private static let inviteNeeded = Failure(
+        .forbidden, "A new device needs an invite.", hint: "Ask your administrator for one.")
     private static let spentInvite = Failure(
         .forbidden, "This invite was used, has expired or was cancelled.", hint: "Ask your administrator for a new one."
     )
@@ -18,24 +20,34 @@ extension Server {
         for text in [start.device.hostname, start.device.serial ?? ""] where text.utf8.count > Limits.name {
             throw Failure.invalid("The device's name is longer than \(Limits.name) bytes.", hint: "Shorten it.")
         }
-        var ticket = try store.read { try makeTicket(for: start, key: key, $0, call) }
+        var ticket = Ticket(
+            user: "", deviceKey: Blob(key), facts: start.device, expires: Clocks.wallSeconds + Ticket.lifetime)
+        let known = try store.read { tables in try start.enrolment.flatMap { try tables.enrolment($0) } }
+            .flatMap { $0.publicKey == key ? $0 : nil }
+        let challenge = try assess(start, known: known, in: &ticket)
+        let needsSuccessor = try store.read { tables in
+            try complete(&ticket, for: start, known: known, tables, call)
+            return try known?.needsSuccessor(under: policy(of: known, tables)) == true
+        }
         let exchange = try X25519Key()
         let handshake = try Handshake(server: exchange, device: start.exchangeKey.bytes)
         ticket.sealedHandshakeKey = Blob(try master.seal(handshake.key, as: .handshakeKey, of: ""))
         let totp = try ticket.sealedNewTotpSecret.map {
             try handshake.seal(master.open($0.bytes, as: .totpSecret, of: ticket.user.folded), as: .totpSecret)
         }
-        let offer = SignInOffer(
+        var offer = SignInOffer(
             nonce: start.nonce, ticket: try ticket.sealed(under: master), exchangeKey: Blob(exchange.publicKey),
             user: ticket.user, known: ticket.enrolment != nil,
             salt: Blob(try master.tag(.salt, of: ticket.user.folded)), cost: .floor,
             needsNewPassword: ticket.setsPassword, totpSecret: totp)
+        (offer.challenge, offer.needsSuccessor) = (challenge, needsSuccessor)
         return try identity.reply(offer, known: call.keySet)
     }
 
     func prove(_ call: Call) async throws -> SignedReply {
         let (proof, key) = try selfSigned(SignInProof.self, call)
-        let ticket = try ticket(proof.ticket, of: key)
+        var ticket = try ticket(proof.ticket, of: key)
+        ticket.settleAttestation(answer: proof.challengeAnswer)
         let handshake = try ticket.handshake(master)
         let attempt = Attempt(
             ticket: ticket,
@@ -43,19 +55,22 @@ extension Server {
                 authenticationKey: handshake.open(proof.authenticationKey, as: .authenticationKey)),
             code: try handshake.open(proof.code, as: .code).revealed())
         let token = Random.token()
-        let (enrolment, sealedKey) = try await judge(attempt) { user, tables in
+        let (enrolment, sealedKey, policy) = try await judge(attempt) { [ticket] user, tables in
             let enrolment = try admit(user, with: ticket, tables, call)
             let open = OpenSignIn(
                 tokenHash: Hashing.sha256(Bytes(token.utf8)), expires: Clocks.wallSeconds + Self.secondsToFinish,
                 passwordEpoch: user.passwordEpoch, invite: ticket.invite)
             try tables.save(open, of: enrolment)
-            return (enrolment, try tables.sealedVaultKey(of: enrolment))
+            return (enrolment, try tables.sealedVaultKey(of: enrolment), try self.policy(of: enrolment, tables))
         }
-        let grant = SignInGrant(
+        var grant = SignInGrant(
             nonce: proof.nonce, enrolment: enrolment.id, user: enrolment.user.name,
             vaultKey: try handshake.seal(master.open(sealedKey, as: .vaultKey, of: enrolment.id), as: .vaultKey),
             passwordEpoch: enrolment.user.passwordEpoch, token: token,
             witness: Blob(try master.tag(.witness, of: enrolment.id)))
+        (grant.protection, grant.approver) = (
+            enrolment.facts.protection, policy.hardwareLease ? Blob(approver.publicKey) : nil
+        )
         return try identity.reply(grant, known: call.keySet)
     }
 
@@ -83,25 +98,27 @@ extension Server {
         return open
     }
 
-    private func makeTicket(for start: SignInStart, key: Bytes, _ tables: Tables, _ call: Call) throws -> Ticket {
+    /// Says in the ticket whose sign-in this is.
+    private func complete(
+        _ ticket: inout Ticket, for start: SignInStart, known: Enrolment?, _ tables: Tables, _ call: Call
+    ) throws {
         let now = Clocks.wallSeconds
-        var ticket = Ticket(user: "", deviceKey: Blob(key), facts: start.device, expires: now + Ticket.lifetime)
-        let known = try start.enrolment.flatMap { try tables.enrolment($0) }.flatMap { $0.publicKey == key ? $0 : nil }
+        let predecessor = try start.succession.map { try self.predecessor(JWS($0), of: ticket.deviceKey, tables) }
         let invite = try start.invite.flatMap { try tables.invite(hash: Hashing.sha256($0.bytes), at: now) }
-        guard let user = try known?.user ?? invite.flatMap({ try tables.user(id: $0.user) }) else {
+        guard let user = try (known ?? predecessor)?.user ?? invite.flatMap({ try tables.user(id: $0.user) }) else {
             guard start.invite == nil else { throw Self.spentInvite }
             try Names.check(start.user ?? "", of: "user")
             ticket.user = start.user ?? ""
-            return ticket
+            return
         }
         guard invite == nil || invite?.user == user.id else {
             throw Failure(
                 .forbidden, "This invite is not for \(user.name.quoted), who is signed in here.",
                 hint: "To change users, first run: curfew signout")
         }
-        try requireAccess(of: user, known, facts: start.device, tables, call)
+        try requireAccess(of: user, known ?? predecessor, with: ticket, tables, call)
         (ticket.user, ticket.passwordEpoch) = (user.name, user.passwordEpoch)
-        (ticket.enrolment, ticket.invite) = (known?.id, invite?.id)
+        (ticket.enrolment, ticket.invite, ticket.predecessor) = (known?.id, invite?.id, predecessor?.id)
         let credentials = try tables.credentials(of: user)
         ticket.setsPassword = credentials.passwordHash == nil
         if credentials.sealedTotpSecret == nil {
@@ -113,7 +130,21 @@ extension Server {
                 .forbidden, "Your administrator has reset your password or your authenticator.",
                 hint: "Sign in with the new invite that they gave you: curfew signin INVITE")
         }
-        return ticket
+    }
+
+    /// Only an enrolment that its policy has outgrown may name a successor.
+    private func predecessor(_ message: JWS, of key: Blob, _ tables: Tables) throws -> Enrolment {
+        guard let old = try tables.enrolment(message.keyId ?? ""),
+            try message.verify(Succession.self, .p256, key: old.publicKey).payload.key == key,
+            try old.needsSuccessor(under: policy(of: old, tables))
+        else { throw Self.inviteNeeded }
+        return old
+    }
+
+    private func policy(of enrolment: Enrolment?, or name: String = PolicyBook.defaultName, _ tables: Tables) throws
+        -> Policy
+    {
+        try tables.policies().named(enrolment?.policyName(at: Clocks.wallSeconds) ?? name)
     }
 
     /// The enrolment that right credentials lead to.
@@ -122,29 +153,31 @@ extension Server {
             throw Self.spentInvite
         }
         let known = try ticket.enrolment.flatMap { try tables.enrolment($0) }
-        try requireAccess(of: user, known, facts: ticket.facts, tables, call)
+        let predecessor = try ticket.predecessor.flatMap { try tables.enrolment($0) }
+        try requireAccess(of: user, known ?? predecessor, with: ticket, tables, call)
         if var known {
-            (known.facts.hostname, known.facts.serial) = (ticket.facts.hostname, ticket.facts.serial)
+            known.facts = ticket.facts
             try tables.save(known)
             return known
         }
-        guard try ticket.invite != nil || tables.policies().named(user.policy).selfEnrol else {
-            throw Failure(.forbidden, "A new device needs an invite.", hint: "Ask your administrator for one.")
+        guard try ticket.invite != nil || predecessor != nil || tables.policies().named(user.policy).selfEnrol else {
+            throw Self.inviteNeeded
         }
-        let new = Enrolment(id: Random.bytes(8).hex, user: user, publicKey: ticket.deviceKey.bytes, facts: ticket.facts)
+        var new = Enrolment(id: Random.bytes(8).hex, user: user, publicKey: ticket.deviceKey.bytes, facts: ticket.facts)
+        (new.exception, new.exceptionEnds) = (predecessor?.exception, predecessor?.exceptionEnds)
         try tables.add(new, sealedVaultKey: master.seal(Random.key(), as: .vaultKey, of: new.id))
         return new
     }
 
-    func requireAccess(of user: User, _ known: Enrolment?, facts: DeviceFacts, _ tables: Tables, _ call: Call) throws {
+    func requireAccess(of user: User, _ known: Enrolment?, with ticket: Ticket, _ tables: Tables, _ call: Call) throws {
         let status = known?.status ?? user.status
         guard status == .active else {
             throw Failure(.forbidden, "Your access is \(status.rawValue).", hint: "Ask your administrator.")
         }
-        let policy = try tables.policies().named(known?.policyName(at: Clocks.wallSeconds) ?? user.policy)
-        if let cause = try authority(tables, call).obstacle(to: known?.facts ?? facts, under: policy) {
-            throw cause.refusal
-        }
+        let policy = try policy(of: known, or: user.policy, tables)
+        guard let cause = try authority(tables, call).obstacle(to: ticket.facts, under: policy) else { return }
+        guard cause == .attestation, let why = ticket.whyUnattested else { throw cause.refusal }
+        throw cause.refusal.with(hint: "\(why) Tell your administrator.")
     }
 
     /// If the reply to a finished sign-in is lost, the invite works again, and the enrolment that nobody holds ends.

@@ -23,9 +23,15 @@ struct Ticket: Codable, Sendable {
     var passwordEpoch: Int64?
     var setsPassword = false
     var sealedNewTotpSecret: Blob?
+    /// The enrolment that this one is to replace, in place of an invite.
+    var predecessor: String?
+    var challengeHash: Blob?
+    var whyUnattested: String?
 
     /// What failures are counted against. A stranger who guesses by name cannot hold up a user's own devices.
-    var means: String { enrolment.map { "device \($0)" } ?? invite.map { "invite \($0)" } ?? "name \(user.folded)" }
+    var means: String {
+        (enrolment ?? predecessor).map { "device \($0)" } ?? invite.map { "invite \($0)" } ?? "name \(user.folded)"
+    }
 
     func sealed(under master: MasterKey) throws -> Blob {
         Blob(try master.seal(SecretBytes(copying: JSON.encode(self)), as: .ticket, of: ""))

@@ -1,0 +1,99 @@
+import CurfewCore
+import CurfewKit
+import CurfewProtocol
+import CurfewSystem
+import CurfewTransport
+
+/// Tries each thing that the daemon depends on, as the daemon itself uses it.
+struct Doctor {
+    let account: Account
+
+    private var machine: Machine { account.machine }
+
+    func examine() -> [Finding] {
+        let offset = Result(catching: serverOffset).mapError(Failure.init)
+        return chip() + [clock(offset: try? offset.get()), disk(), proxy(offset), server(offset)]
+    }
+
+    private func chip() -> [Finding] {
+        let isChip = machine.keys.protection != .software
+        do {
+            let warnings = try machine.keys.examine().map { Finding("chip", .warning, $0) }
+            if case .foreign(_, let cause) = account.occupant { throw cause }
+            try account.enrolmentIfUsable()?.key.chip?.check()
+            let first =
+                isChip
+                ? Finding("chip", .ok, "The TPM works.")
+                : Finding(
+                    "chip", .warning, "The device key is a file, which root or a copy of the disk can use.",
+                    hint: "If this machine has a TPM, run curfewd with it and sign in with a new invite.")
+            return [first] + warnings
+        } catch {
+            return [Finding("chip", .failed, Failure(error))]
+        }
+    }
+
+    private func clock(offset: Int64?) -> Finding {
+        if case .stale(let staleness) = try? account.enrolment().keeper.gate.standing, case .clockRollback = staleness {
+            return Finding("clock", .failed, staleness.failure)
+        }
+        if let offset, abs(offset) > 60 {
+            return Finding(
+                "clock", .warning,
+                "The clock is \(Durations.spoken(abs(offset))) \(offset > 0 ? "ahead of" : "behind") the server's.",
+                hint: "Put it right while connected. Doing so offline can end the lease early.")
+        }
+        guard (try? Files.list("/sys/class/rtc"))?.isEmpty == false else {
+            return Finding(
+                "clock", .warning, "There is no hardware clock, so time powered off may be lost.",
+                hint: "If the date is wrong after a restart, ask for the policy on_clock_rollback=count_uptime.")
+        }
+        return Finding(
+            "clock", .ok, offset == nil ? "The clock has not gone back." : "The clock agrees with the server's.")
+    }
+
+    private func disk() -> Finding {
+        do {
+            try machine.probeDisk()
+            return Finding("disk", .ok, "The state folder can be written.")
+        } catch {
+            return Finding("disk", .failed, Failure(error))
+        }
+    }
+
+    private func proxy(_ offset: Result<Int64?, Failure>) -> Finding {
+        let variable = ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"].first { Host.variable($0) != nil }
+        guard let source = machine.configuration.proxy != nil ? "curfewd.yaml" : variable else {
+            return Finding("proxy", .skipped, "No proxy is set.")
+        }
+        switch offset {
+        case .success(.some): return Finding("proxy", .ok, "The proxy settings in \(source) work.")
+        case .failure(let failure) where failure.reason == TransportError.proxyReason:
+            return Finding("proxy", .failed, failure.with(hint: "Check the proxy's address and password in \(source)."))
+        default: return Finding("proxy", .skipped, "The proxy in \(source) could not be tested without the server.")
+        }
+    }
+
+    private func server(_ offset: Result<Int64?, Failure>) -> Finding {
+        switch offset {
+        case .success(nil): Finding("server", .skipped, "No server is known before the first sign-in.")
+        case .success: Finding("server", .ok, "The server answers, and its signature holds.")
+        case .failure(let failure): Finding("server", .failed, failure)
+        }
+    }
+
+    /// How far this clock is ahead of the server's. Nil if no server is known.
+    private func serverOffset() throws -> Int64? {
+        let link: ServerLink? =
+            switch account.occupant {
+            case .enrolled(let enrolment): try ServerLink(enrolment.link.trust, on: machine)
+            case .foreign(let file?, _): try ServerLink(file.trust, on: machine)
+            default:
+                try machine.configuration.server.map {
+                    try ServerLink(meeting: $0, fingerprint: $1, keySet: 1, on: machine)
+                }
+            }
+        guard let time = try link?.serverTime() else { return nil }
+        return Clocks.wallSeconds - Timestamp(time).seconds
+    }
+}

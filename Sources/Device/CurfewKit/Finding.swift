@@ -1,0 +1,22 @@
+import CurfewCore
+
+/// One line of `curfew doctor`.
+package struct Finding: Codable, Sendable {
+    package enum Status: String, Codable, Sendable {
+        case ok, skipped, warning, failed
+    }
+
+    package var name: String
+    package var status: Status
+    package var message: String
+    @Nullable package var hint: String?
+
+    package init(_ name: String, _ status: Status, _ message: String, hint: String? = nil) {
+        (self.name, self.status, self.message) = (name, status, message)
+        self.hint = hint
+    }
+
+    package init(_ name: String, _ status: Status, _ failure: Failure) {
+        self.init(name, status, failure.message, hint: failure.hint)
+    }
+}

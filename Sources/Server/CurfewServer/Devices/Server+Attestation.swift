@@ -1,0 +1,42 @@
+import CurfewAttestation
+import CurfewAuthority
+import CurfewCore
+import CurfewCrypto
+import CurfewProtocol
+
+extension Server {
+    /// Decides what the device's claim to a chip is worth. It is attested once it has answered the challenge too.
+    func assess(_ start: SignInStart, known: Enrolment?, in ticket: inout Ticket) throws -> Challenge? {
+        // A key does not move into a chip later, and a chip keeps the key that its clock is read by.
+        let isChip = ticket.facts.protection != .software && known?.facts.protection != .software
+        ticket.facts.protection = isChip ? .tpm : .software
+        ticket.facts.attestationKey = known?.facts.attestationKey ?? ticket.facts.attestationKey
+        func refuse(_ cause: String) -> Challenge? {
+            ticket.whyUnattested = cause
+            return nil
+        }
+        guard isChip else { return refuse("It has a software key.") }
+        guard let roots = configuration.tpmRoots else { return refuse("The server has no tpm_roots.") }
+        guard let evidence = start.evidence, let key = ticket.facts.attestationKey?.bytes,
+            let certificate = Certificate(der: evidence.certificate.bytes), certificate.hasRSA2048Key
+        else { return refuse("Its TPM shows no RSA 2048 endorsement certificate.") }
+        if let objection = roots.objection(to: certificate) {
+            return refuse("Its TPM's certificate is not under the server's tpm_roots (\(objection)).")
+        }
+        guard evidence.statement.certifies(.deviceKey(ticket.deviceKey.bytes), signedBy: key, nonce: start.nonce) else {
+            return refuse("Its key is not shown to be in its TPM.")
+        }
+        let secret = Random.bytes(32)
+        (ticket.facts.protection, ticket.challengeHash) = (.attestedTPM, Blob(Hashing.sha256(secret)))
+        return try Challenge(secret: secret, for: .attestationKey(key), endorsedBy: certificate)
+    }
+}
+
+extension Ticket {
+    /// Takes back the attestation unless the chip has read the challenge.
+    mutating func settleAttestation(answer: Blob?) {
+        guard let expected = challengeHash, !Hashing.areEqual(expected.bytes, Hashing.sha256(answer?.bytes ?? []))
+        else { return }
+        (facts.protection, whyUnattested) = (.tpm, "Its TPM is not the one that the certificate is for.")
+    }
+}
