@@ -88,7 +88,8 @@ class Authenticator:
         nonce = os.urandom(16)
         credential = self.model + b"\0\x30" + nonce + mac(self.seed, nonce)
         rest = credential + cbor2.dumps(cose(self.key, -7), canonical=True) + cbor2.dumps({"hmac-secret": True})
-        return {1: "none", 2: self.data(request[2]["id"], 0xC1, self.is_verified(request[1], request.get(8)), rest), 3: {}}
+        is_verified = self.is_verified(request[1], request.get(8))
+        return {1: "none", 2: self.data(request[2]["id"], 0xC1, is_verified, rest), 3: {}}
 
     def get_assertion(self, request: Map) -> Map:
         credential, extension = request[3][0], request[4]["hmac-secret"]
@@ -114,7 +115,8 @@ def converse(host: socket.socket, authenticator: Authenticator) -> None:
             reply = authenticator.handle(message[:size])
         framed = len(reply).to_bytes(2, "big") + reply
         for index, start in enumerate(range(0, len(framed), 59)):
-            host.send((channel + (bytes([index - 1]) if index else command) + framed[start:start + 59]).ljust(64, b"\0"))
+            header = channel + (bytes([index - 1]) if index else command)
+            host.send((header + framed[start:start + 59]).ljust(64, b"\0"))
 
 
 def main(path: str, seed: str, *traits: str) -> None:
