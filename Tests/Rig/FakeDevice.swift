@@ -49,7 +49,7 @@ package final class FakeDevice {
 
     /// `step` is the distance of the code from the present one.
     package func prove(
-        _ start: (offer: SignInOffer, exchange: X25519Key), password: String = "right", secret: Bytes? = nil,
+        _ start: (offer: SignInOffer, exchange: X25519Key), key authenticationKey: Bytes = [1], secret: Bytes? = nil,
         step: Int64 = 0, challengeAnswer: Bytes? = nil
     ) throws -> SignInGrant {
         let shared = try Handshake(device: start.exchange, server: start.offer.exchangeKey.bytes)
@@ -59,7 +59,7 @@ package final class FakeDevice {
             secret: SecretBytes(copying: totpSecret), step: TOTP.step(at: Int64(site.server.wallSeconds)) + step)
         var proof = SignInProof(
             nonce: Random.token(), ticket: start.offer.ticket,
-            authenticationKey: try shared.seal(SecretBytes(copying: password.utf8), as: .authenticationKey),
+            authenticationKey: try shared.seal(SecretBytes(copying: authenticationKey), as: .authenticationKey),
             code: try shared.seal(SecretBytes(copying: code.utf8), as: .code))
         proof.challengeAnswer = challengeAnswer.map(Blob.init)
         let grant = try send(DeviceRoutes.prove, proof, keyId: key.publicKey.base64URL).payload

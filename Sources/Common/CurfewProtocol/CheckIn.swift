@@ -95,7 +95,7 @@ package struct Verdict: Message, Equatable {
 }
 
 /// Why a sign-in is required or a lease refused.
-package enum Cause: String, Codable, Sendable {
+package enum Cause: String, Codable, Error {
     case fork, network, protection, attestation, attempts, other
     case signInAge = "signin_age"
     case passwordChanged = "password_changed"
@@ -152,7 +152,7 @@ package enum Ending: String, Codable, Sendable {
 }
 
 /// Signed before an erasure and sent after it.
-package struct Receipt: Message {
+package struct Receipt: Message, Equatable {
     package static let type = "curfew-receipt"
 
     package var nonce: String

@@ -67,7 +67,9 @@ package struct DaemonConfiguration: Sendable {
 
     /// The first line of a file.
     private static func password(in path: String) throws -> HeldSecret {
-        let content = try Files.open(path).readSecret(upTo: 65, at: 0)
+        let file = try Files.open(path)
+        let hasByteOrderMark = try file.read(upTo: 3, at: 0) == [0xEF, 0xBB, 0xBF]
+        let content = try file.readSecret(upTo: 65, at: hasByteOrderMark ? 3 : 0)
         let length = content.withBytes { $0.prefix { $0 != 10 && $0 != 13 }.count }
         guard (1...64).contains(length) else {
             throw Failure.invalid(

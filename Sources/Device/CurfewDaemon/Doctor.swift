@@ -12,7 +12,17 @@ struct Doctor {
 
     func examine() -> [Finding] {
         let offset = Result(catching: serverOffset).mapError(Failure.init)
-        return chip() + [clock(offset: try? offset.get()), disk(), proxy(offset), server(offset)]
+        return chip() + [clock(offset: try? offset.get()), disk(), proxy(offset), server(offset)] + access()
+    }
+
+    /// Only when something else stands in the user's way.
+    private func access() -> [Finding] {
+        guard let enrolment = try? account.enrolment() else { return [] }
+        guard case .stale(let staleness) = enrolment.keeper.gate.standing else {
+            return [enrolment.news.current.verdict?.obstacle].compactMap { $0.map { Finding("lease", .failed, $0) } }
+        }
+        if case .clockRollback = staleness { return [] }
+        return [Finding("lease", .failed, enrolment.explained(staleness.failure))]
     }
 
     private func chip() -> [Finding] {
@@ -76,7 +86,8 @@ struct Doctor {
 
     private func server(_ offset: Result<Int64?, Failure>) -> Finding {
         switch offset {
-        case .success(nil): Finding("server", .skipped, "No server is known before the first sign-in.")
+        case .success(nil):
+            Finding("server", .skipped, "No server is known until a sign-in has been made and can be read.")
         case .success: Finding("server", .ok, "The server answers, and its signature holds.")
         case .failure(let failure): Finding("server", .failed, failure)
         }

@@ -25,11 +25,18 @@ package final class TPMKey: DeviceKey {
 
     package var algorithm: SignatureAlgorithm { .p256 }
     package var chip: TPMKey? { self }
-    package var attestationKey: Bytes? { record.current.attestationKey?.bytes }
+
     /// Whether the chip has been seen without these keys.
     package var isLost: Bool { loss.current }
 
-    package func check() throws { try use { _, _ in } }
+    package func check() throws { _ = try counter() }
+
+    package func clock() throws -> ChipClock { try device.use { try $0.clock() } }
+
+    /// Nil while the chip has an endorsement password.
+    package func attestationKey() throws -> Bytes? {
+        try use { tpm, _ in try unless(.endorsementProtected, body: tpm.attestationPoint) }
+    }
 
     package func sign(_ message: Bytes) throws -> Bytes {
         try use { [keys] tpm, secret in try tpm.sign(message, key: tpm.load(keys.signer, auth: secret)) }

@@ -33,6 +33,20 @@ extension Gate.Step {
         gate.attempting = nil
     }
 
+    mutating func voidAttempt() {
+        guard let factor = gate.attempting else { return }
+        gate.state.failures[factor.rawValue] = gate.state.failures[factor.rawValue].map { $0 - 1 }
+        (gate.attempting, gate.state.delay) = (nil, 0)
+        store(.wanted)
+    }
+
+    mutating func notePassword(epoch: Int64) {
+        if epoch < gate.state.passwordEpoch { gate.state.signInCause = .passwordChanged }
+        guard epoch > gate.state.passwordEpoch else { return }
+        gate.state.passwordEpoch = epoch
+        markMilestone()
+    }
+
     /// A right factor resets its own counter, even if the lease ended while it was being checked.
     mutating func endAttempt(unlocking: Bool) throws(Refusal) {
         guard let factor = gate.attempting else { throw .locked }

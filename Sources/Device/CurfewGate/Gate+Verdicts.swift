@@ -40,7 +40,8 @@ extension Gate.Step {
         try apply(verified)
         guard verified.payload.verdict == .lease else { return }
         gate.state.isInvalid = false
-        gate.state.signInCause = nil
+        // A restored server can be at an earlier password.
+        (gate.state.signInCause, gate.state.passwordEpoch) = (nil, 0)
         (gate.state.failures, gate.state.delay) = ([:], 0)
         lock()
     }

@@ -17,8 +17,12 @@ package struct Gate: Sendable {
         /// must be newer than.
         case prompt(Factor, since: Int64)
         case attemptBegan(Factor)
-        /// Also for an attempt that ended for another reason than a wrong factor. It still counts.
         case attemptFailed
+        /// A fault ended the attempt before anything was learnt about the factor, so it does not count.
+        case attemptVoided
+        /// The epoch of the password wrapper that is on disk.
+        case passwordFound(epoch: Int64)
+        case chipPassed(GateState.ChipLimit, lease: String)
         case attemptSucceeded(unlocking: Bool)
         case factorAdded(Factor, wrapper: String)
         case factorRemoved(Factor)
@@ -175,6 +179,12 @@ extension Gate.Step {
             try beginAttempt(with: factor)
         case .attemptFailed:
             failAttempt()
+        case .attemptVoided:
+            voidAttempt()
+        case .passwordFound(let epoch):
+            notePassword(epoch: epoch)
+        case .chipPassed(let limit, let lease):
+            if gate.state.held?.lease.id == lease { gate.state.held?.spentInChip = limit }
         case .factorAdded(let factor, let wrapper):
             try add(factor, wrapper: wrapper)
         case .factorRemoved(let factor):

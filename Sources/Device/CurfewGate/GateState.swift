@@ -19,6 +19,12 @@ package struct GateState: Codable, Equatable, Sendable {
         package var counter: Int64
         var start: Int64
         var boots: Int64
+        /// Set once the chip's own clock has passed the lease's approval.
+        var spentInChip: ChipLimit?
+    }
+
+    package enum ChipLimit: String, Codable, Sendable {
+        case time, boots
     }
 
     package let enrolment: String
@@ -37,6 +43,8 @@ package struct GateState: Codable, Equatable, Sendable {
     var failures: [String: Int] = [:]
     /// The id of the wrapper of each factor other than the password.
     package internal(set) var wrappers: [String: String] = [:]
+    /// Of the newest password wrapper, so that an older file brings no old password back.
+    var passwordEpoch: Int64 = 0
     var sinceMilestone: Int64 = 0
     /// The wait before the next attempt. Only measured time shortens it.
     var delay: Int64 = 0

@@ -7,6 +7,7 @@ package enum Staleness: Equatable, Sendable {
     case signInRequired(Cause)
     case offlineLimit(age: Int64, lease: Lease)
     case bootLimit(allowed: Int64)
+    case spentInChip(GateState.ChipLimit)
     case clockRollback(by: Int64)
 
     package var reason: String {
@@ -14,8 +15,8 @@ package enum Staleness: Equatable, Sendable {
         case .stateInvalid: "state_invalid"
         case .suspended: "suspended"
         case .signInRequired: "signin_required"
-        case .offlineLimit: "offline_limit"
-        case .bootLimit: "boot_limit"
+        case .offlineLimit, .spentInChip(.time): "offline_limit"
+        case .bootLimit, .spentInChip(.boots): "boot_limit"
         case .clockRollback: "clock_rollback"
         }
     }
@@ -100,6 +101,7 @@ extension Gate {
                 ? .signInRequired(.signInAge) : .offlineLimit(age: age, lease: held.lease)
         }
         if let allowed = terms.maxOfflineBoots, boots > allowed { return .bootLimit(allowed: allowed) }
+        if let limit = held.spentInChip { return .spentInChip(limit) }
         let behind = state.floor.time - now.wall
         if terms.onClockRollback == .lock, behind > milliseconds(terms.clockToleranceSeconds) {
             return .clockRollback(by: behind)

@@ -46,6 +46,8 @@ package final class SecurityKey {
         fido_dev_free(&device)
     }
 
+    package static func requirePresence() throws { _ = try connected() }
+
     /// Makes a credential on the one key that is plugged in, and returns it with its secret.
     package static func register(user: String, pin: AskPIN) throws -> (KeyCredential, HeldSecret) {
         let keys = try connected()
@@ -140,11 +142,11 @@ package final class SecurityKey {
     private static func check(_ statuses: Int32...) throws {
         switch statuses.first(where: { $0 != FIDO_OK }) {
         case nil: return
-        case FIDO_ERR_PIN_INVALID, FIDO_ERR_UV_INVALID, FIDO_ERR_OPERATION_DENIED:
+        case FIDO_ERR_PIN_INVALID, FIDO_ERR_UV_INVALID:
             throw Failure(.wrongFactor, "The security key did not accept the fingerprint or PIN.", hint: "Try again.")
         case FIDO_ERR_PIN_BLOCKED, FIDO_ERR_PIN_AUTH_BLOCKED, FIDO_ERR_UV_BLOCKED:
             throw refusal("The security key is blocked after too many failures.", "Use your password.")
-        case FIDO_ERR_ACTION_TIMEOUT, FIDO_ERR_USER_ACTION_TIMEOUT, FIDO_ERR_RX:
+        case FIDO_ERR_ACTION_TIMEOUT, FIDO_ERR_USER_ACTION_TIMEOUT, FIDO_ERR_OPERATION_DENIED, FIDO_ERR_RX:
             throw refusal("The security key was not touched in time, or was unplugged.", "Try again.")
         case let status?:
             throw refusal("The security key failed (\(String(cString: fido_strerr(status)))).", "Plug it in again.")

@@ -54,7 +54,7 @@ package struct ChipError: Error, FailureCarrier {
             case .ownerProtected:
                 (
                     "tpm_owner_protected", "The TPM has an owner password that curfewd does not know.",
-                    "Put it in a file, and name that as tpm_owner_password_file in curfewd.yaml."
+                    "Put the right one in the file that tpm_owner_password_file names in curfewd.yaml, and restart curfewd."
                 )
             case .endorsementProtected:
                 (
@@ -64,12 +64,17 @@ package struct ChipError: Error, FailureCarrier {
             case .full:
                 (
                     "tpm_full", "The TPM has no room left. Those who are signed in are not affected.",
-                    "Sign out a user who has left, or remove a PIN. curfew doctor lists what can be freed."
+                    "Sign out a user who has left, or remove a PIN. curfew doctor lists any space that Curfew no longer needs."
                 )
             default: ("tpm_error", "The TPM refused a command (\(detail)).", "Run: curfew doctor")
             }
         return Failure(.failed, message, hint: hint, reason: reason)
     }
+}
+
+extension Failure {
+    /// Whether the chip could not be asked at all, and may come back.
+    package var isChipAway: Bool { reason == "tpm_absent" || reason == "tpm_busy" }
 }
 
 func require(_ code: TSS2_RC) throws { if code != 0 { throw ChipError(code: code) } }

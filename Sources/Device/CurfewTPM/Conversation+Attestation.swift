@@ -12,6 +12,13 @@ extension Conversation {
         }
     }
 
+    package func clock() throws -> ChipClock {
+        var time: UnsafeMutablePointer<TPMS_TIME_INFO>?
+        try require(Esys_ReadClock(context, Fixed.none, Fixed.none, Fixed.none, &time))
+        let reading = try taken(time).clockInfo
+        return ChipClock(milliseconds: reading.clock, resets: reading.resetCount)
+    }
+
     /// A quote of no registers, which leaves the clock.
     package func quoteClock(nonce: String) throws -> Statement {
         var pcrs = TPML_PCR_SELECTION()

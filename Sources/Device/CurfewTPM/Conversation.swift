@@ -27,9 +27,10 @@ package final class Conversation {
     private var loaded: [Handle] = []
     private var storageRoot: Handle?
     private var saltedSession: Handle?
+    private var hasOwnerPassword: Bool
 
     init(_ chip: Chip) throws {
-        self.chip = chip
+        (self.chip, hasOwnerPassword) = (chip, chip.ownerPassword.bytes.count > 0)
         guard Tss2_TctiLdr_Initialize(chip.tcti, &tcti) == 0 else { throw ChipError(.absent, chip.tcti) }
         do {
             try require(Esys_Initialize(&context, tcti, nil))
@@ -94,11 +95,16 @@ package final class Conversation {
 
     /// Runs a command that a hierarchy authorises, in a session that keeps its password off the bus.
     func with<Value>(_ hierarchy: Handle, salted: Bool = false, _ body: (Handle) throws -> Value) throws -> Value {
-        let session = try salted ? session(hiding: .request) : start(type: 0, salt: Fixed.none)
-        defer { if !salted { flush(session) } }
         do {
+            let session = try salted ? session(hiding: .request) : start(type: 0, salt: Fixed.none)
+            defer { if !salted { flush(session) } }
             return try body(session)
         } catch var error as ChipError where error.kind == .wrongAuth {
+            if hierarchy == Fixed.owner, exchange(&hasOwnerPassword, with: false) {
+                // Clearing a chip removes its password, and that must not hide the clearing.
+                try set(auth: HeldSecret(SecretBytes(copying: [])), of: hierarchy)
+                return try with(hierarchy, salted: salted, body)
+            }
             error.kind = hierarchy == Fixed.owner ? .ownerProtected : .endorsementProtected
             throw error
         }

@@ -18,6 +18,8 @@ package struct EnrolmentFile: Codable, Equatable, Sendable {
     /// The password's.
     package var wrapper: Wrapper
     package var otherWrappers: [Wrapper] = []
+    /// Factors that went without the user's doing, which they are told of until they add or remove them.
+    package var lostFactors: Set<Factor> = []
     package var passwordEpoch: Int64
 
     package init(grant: SignInGrant, trust: Trust, custody: Custody, wrapper: Wrapper) {

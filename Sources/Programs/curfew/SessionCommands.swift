@@ -17,7 +17,7 @@ enum SessionCommands {
         options: [Option("with", "FACTOR", help: "password (the default), pin, security_key or recovery_key.")]
     ) { call in
         try call.show(await call.client.unlock(with: call.value("with") ?? "password", answer: call.console.answer)) {
-            [StatusText($0).headline]
+            [StatusText($0).headline] + ($0.changed == false ? ["It was unlocked already, so nothing was asked."] : [])
         }
     }
 

@@ -172,15 +172,11 @@ package struct Authority: Sendable {
             signinSecondsLeft: signInLeft,
             policy: name, policyVersion: policies.book.version, terms: policy.terms)
         if let holder = enrolment.chipLease?.holder {
-            let deadline = duration.flatMap {
-                enrolment.chipDeadline(for: request, seconds: $0, boots: policy.terms.maxOfflineBoots)
-            }
-            guard let end = policy.hardwareLease ? deadline : .never else {
-                return answer(.refused, request, enrolment, cause: .chipClock)
-            }
-            if !policy.hardwareLease { enrolment.chipLease?.isBound = false }
             do {
+                let end = try enrolment.chipDeadline(for: request, under: policy, seconds: duration, at: now).get()
                 lease.approval = try Approval(until: end, holder: holder, enrolment: enrolment.id, signer: approver)
+            } catch let cause as Cause {
+                return answer(cause == .chipClock ? .refused : .signInRequired, request, enrolment, cause: cause)
             } catch {
                 throw Failure(error)
             }

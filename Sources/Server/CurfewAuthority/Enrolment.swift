@@ -21,6 +21,7 @@ package struct User: Equatable, Sendable {
 /// Something about a device that an administrator should look at.
 package enum Flag: String, Comparable, Sendable {
     case fork, copied
+    case chipClock = "chip_clock_set"
     case outsideNetwork = "outside_allowed_networks"
     case belowProtection = "below_minimum_protection"
 
@@ -42,6 +43,8 @@ package struct Enrolment: Equatable, Sendable {
     package var signedIn: Int64?
     package var passwordEpoch: Int64 = 0
     package var chipLease: ChipLease?
+    /// The enrolment whose word stood in for an invite.
+    package var predecessor: String?
     package var activity = Activity()
 
     package init(id: String, user: User, publicKey: Bytes, facts: DeviceFacts) {

@@ -64,5 +64,8 @@ let schema = [
     ALTER TABLE enrolments ADD COLUMN attestation_key BLOB;
     ALTER TABLE enrolments ADD COLUMN lease_holder BLOB;
     ALTER TABLE enrolments ADD COLUMN is_chip_bound INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE enrolments ADD COLUMN chip_clock INTEGER;
+    ALTER TABLE enrolments ADD COLUMN chip_clock_seen INTEGER;
+    ALTER TABLE enrolments ADD COLUMN predecessor TEXT;
     """,
 ]

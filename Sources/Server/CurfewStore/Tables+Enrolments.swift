@@ -7,8 +7,8 @@ extension Tables {
     private static let selection = """
         SELECT e.id, \(userColumns), public_key, hostname, serial, protection, e.status, reason, exception,
             exception_ends, signed_in, e.password_epoch, counter, acknowledged_lease, issued_lease, issued_counter,
-            acknowledged_status, ends_by, last_checked, last_address, flags, attestation_key, lease_holder,
-            is_chip_bound
+            acknowledged_status, ends_by, last_checked, last_address, flags, attestation_key, predecessor,
+            lease_holder, is_chip_bound, chip_clock, chip_clock_seen
         FROM enrolments e JOIN users u ON u.id = e.user
         """
     private static let selectionById = selection + " WHERE e.id = ?"
@@ -30,7 +30,12 @@ extension Tables {
         found.activity.lastAddress = row.optionalText()
         found.activity.flags = Set(row.text().split(separator: ",").compactMap { Flag(rawValue: String($0)) })
         found.facts.attestationKey = row.optionalBytes().map(Blob.init)
-        if let holder = row.optionalBytes() { found.chipLease = ChipLease(holder: holder, isBound: row.integer() == 1) }
+        found.predecessor = row.optionalText()
+        if let holder = row.optionalBytes() {
+            var lease = ChipLease(holder: holder, isBound: row.integer() == 1)
+            (lease.clock, lease.clockSeen) = (row.optionalInteger(), row.integer())
+            found.chipLease = lease
+        }
         return found
     }
 
@@ -83,7 +88,8 @@ extension Tables {
             UPDATE enrolments SET hostname = ?, serial = ?, protection = ?, status = ?, reason = ?, exception = ?,
                 exception_ends = ?, signed_in = ?, password_epoch = ?, counter = ?, acknowledged_lease = ?,
                 issued_lease = ?, issued_counter = ?, acknowledged_status = ?, ends_by = ?, last_checked = ?,
-                last_address = ?, flags = ?, attestation_key = ?, lease_holder = ?, is_chip_bound = ?
+                last_address = ?, flags = ?, attestation_key = ?, lease_holder = ?, is_chip_bound = ?, chip_clock = ?,
+                chip_clock_seen = ?, predecessor = ?
             WHERE id = ?
             """, facts.hostname, facts.serial, facts.protection.rawValue, enrolment.ownStatus.rawValue,
             enrolment.reason, enrolment.exception, enrolment.exceptionEnds, enrolment.signedIn, enrolment.passwordEpoch,
@@ -91,6 +97,7 @@ extension Tables {
             activity.acknowledgedStatus?.rawValue, activity.endsBy, activity.lastChecked, activity.lastAddress,
             activity.flags.sorted().map(\.rawValue).joined(separator: ","), facts.attestationKey?.bytes,
             enrolment.chipLease?.holder,
-            enrolment.chipLease?.isBound == true ? 1 : 0, enrolment.id)
+            enrolment.chipLease?.isBound == true ? 1 : 0, enrolment.chipLease?.clock, enrolment.chipLease?.clockSeen,
+            enrolment.predecessor, enrolment.id)
     }
 }

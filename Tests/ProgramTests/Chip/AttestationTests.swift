@@ -17,7 +17,9 @@ import Testing
 
     @Test func aDeviceIsAttestedOnlyUnderTheAdministratorsRoots() throws {
         let (site, chip) = try (Site(), Emulator(certified: true))
+        try chip.tool("changeauth -c endorsement secret").success()
         let device = try site.enrolledDevice(chip: chip)
+        try chip.tool("changeauth -c endorsement -p secret").success()
         let id = device.id
         #expect(try site.admin("policy set default minimum_protection=attested_tpm").warnings.items.count == 2)
         #expect(try device.run("checkin").summary == "9 forbidden attestation")
@@ -58,7 +60,7 @@ import Testing
 
         // The chip's true word, but about another key.
         let borrowed = hint {
-            ($0.device.protection, $0.device.attestationKey) = (.tpm, real.attestationKey.map(Blob.init))
+            ($0.device.protection, $0.device.attestationKey) = (.tpm, try real.attestationKey().map(Blob.init))
             $0.evidence = try real.evidence(nonce: $0.nonce)
         }
         #expect(borrowed.contains("not shown to be in its TPM"))

@@ -54,6 +54,46 @@ import Testing
         #expect(try device.standing() == "stale offline_limit")
     }
 
+    @Test(arguments: [0, 1]) func anInviteRepairsTheLossOfEitherIndex(which: Int) throws {
+        let (site, chip) = try (Site(), Emulator())
+        let device = try site.enrolledDevice(chip: chip)
+        try device.daemon.stop()
+        try chip.tool("nvundefine \(chip.indexes()[which])").success()
+        try device.start()
+        #expect(try device.standing() == "stale state_invalid")
+        try device.person.inviteAgain()
+        try device.signIn(device.person).success()
+        #expect(try chip.indexes().count == 2)
+    }
+
+    @Test func aFaultDuringAnAttemptIsNoWrongPassword() throws {
+        let site = try Site(policy: "password_attempts=1")
+        let device = try site.enrolledDevice(chip: Emulator())
+        let (runs, unlock) = (device.daemon.kdfRuns, try device.launch("unlock"))
+        try device.daemon.set(.holdKDF)
+        try unlock.type(device.person.password)
+        try eventually("the KDF runs") { device.daemon.kdfRuns > runs }
+        try device.daemon.set(.busyChip)
+        try device.daemon.clear(.holdKDF)
+        #expect(try unlock.finish().summary == "1 failed tpm_busy")
+        try device.daemon.clear(.busyChip)
+        try device.unlock().success()
+    }
+
+    @Test func aFaultAtARevocationOnlyDelaysItsReceipt() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice(chip: Emulator())
+        let hold = site.network.hold("checkin")
+        try site.admin("device revoke", device.id)
+        try hold.waitForReply()
+        try device.daemon.set(.busyChip)
+        hold.release()
+        try eventually("the erasure waits") { try device.status().warning_codes == ["erasure_unfinished"] }
+        #expect(try device.remains().allSatisfy { $0.contains("/tpm/") })
+        try device.daemon.clear(.busyChip)
+        try eventually("it confirms") { try site.record(of: device).confirmed == true }
+    }
+
     @Test func aLockoutByAnotherProgramIsReportedAndStopsNothing() throws {
         let (site, chip) = try (Site(), Emulator())
         for words in [
@@ -73,12 +113,19 @@ import Testing
         let (person, device) = try (site.addUser(), Device(chip: chip))
         #expect(try device.signIn(person).summary == "1 failed tpm_owner_protected")
         #expect(try findings(device, "chip").contains("tpm_owner_password_file"))
-        try device.folder.write("owner", "hunter2\r\n")
+        try device.folder.write("owner", "\u{FEFF}hunter2\r\n")
         try device.folder.write("curfewd.yaml", device.folder.read("curfewd.yaml") + "tpm_owner_password_file: owner")
         try device.start()
         try device.signIn(person).success()
         try device.run("signout").success()
         #expect(try chip.indexes() == [])
+
+        try person.inviteAgain()
+        try device.signIn(person).success()
+        try device.daemon.stop()
+        try chip.tool("clear").success()
+        try device.start()
+        #expect(try device.status().message.text.contains("was cleared"))
     }
 
     @Test func aFullChipRefusesANewUserAndLeavesNothing() throws {

@@ -55,6 +55,19 @@ import Testing
         #expect(refusal.summary == "4 stale state_invalid" && refusal.prompts.isEmpty && device.daemon.kdfRuns == runs)
     }
 
+    @Test func anOldFileBringsNoOldPasswordBack() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice(chip: Emulator())
+        let name = try device.stateFile("enrolment")
+        let old = try device.folder.bytes(name)
+        try device.run("passwd", typing: [device.person.password, "another long password"]).success()
+        site.network.cut()
+        try device.daemon.stop()
+        try device.folder.write(name, bytes: old)
+        try device.start()
+        #expect(try device.unlock().summary == "4 stale signin_required")
+    }
+
     @Test func checkInsAndRestartsDoNotWearTheCounter() throws {
         let site = try Site()
         let device = try site.enrolledDevice(chip: Emulator())

@@ -1,6 +1,8 @@
 import CurfewAttestation
 import CurfewCore
+import CurfewCrypto
 import CurfewDeviceKey
+import CurfewEnvelope
 import CurfewProtocol
 import CurfewRig
 import CurfewSystem
@@ -52,7 +54,10 @@ private struct Root {
         #expect(try device.status().hardware_lease == true && site.record(of: device).hardware_lease == true)
         site.network.cut()
         let root = try Root(of: device, chip)
-        func spend() throws { if spent == "time" { try chip.advanceClock(seconds: 12_100) } else { try chip.start() } }
+        func spend() throws {
+            try site.server.sleep(12_100)
+            if spent == "time" { try chip.advanceClock(seconds: 12_100) } else { try chip.start() }
+        }
         for _ in 0..<3 {
             #expect(try root.read(password: password, approval: approval) == "4711")
             try spend()
@@ -61,7 +66,8 @@ private struct Root {
 
         // The daemon's own clock has not moved, so only the chip stands in the way.
         try device.start()
-        #expect(try device.unlock().summary == "4 stale offline_limit")
+        let refusal = try device.unlock()
+        #expect(refusal.summary == "4 stale \(spent == "time" ? "offline" : "boot")_limit" && refusal.prompts.isEmpty)
         try site.network.connect()
         try device.run("checkin").success()
         try device.unlock().success()
@@ -88,6 +94,46 @@ private struct Root {
         let foreign = try #require(try accomplice.send(DeviceRoutes.finishSignIn, request).payload.lease?.approval)
         #expect(foreign.end == .never)
         #expect(throws: Failure.self) { try root.read(password: password, approval: foreign) }
+    }
+
+    @Test func aChipClockThatWasSetForwardGetsNoApproval() throws {
+        let (site, chip) = try (Site(policy: "hardware_lease=true factors=password,recovery_key"), Emulator())
+        let device = try site.enrolledDevice(chip: chip)
+        try device.run("factor add recovery_key", typing: [device.person.password]).success()
+        for summary in ["0", "4 stale signin_required"] {
+            try chip.advanceClock(seconds: 400)
+            #expect(try device.run("checkin").summary == summary)
+        }
+        #expect(try site.record(of: device).flags == ["chip_clock_set"])
+        #expect(try device.signInAgain().success().warning_codes == ["factor_lost"])
+        #expect(try device.run("factor remove recovery_key").success().warning_codes == [])
+        try device.unlock().success()
+    }
+
+    @Test func anEnrolmentHasOneSuccessor() throws {
+        let (site, chip) = try (Site(), Emulator())
+        let device = try site.enrolledDevice(chip: chip)
+        let root = try Root(of: device, chip)
+        let secret = try Child.output("sh", "-c", "echo \(device.person.totpSecret) | base32 -d | basenc --base64url")
+        func succeed() throws {
+            let twin = try FakeDevice(site)
+            let word = try JWS.sign(Succession(key: Blob(twin.key.publicKey)), with: root.key, keyId: device.id)
+            let start = try twin.start { ($0.succession, $0.device.protection) = (word, .tpm) }
+            try site.server.shift(wall: 60)
+            let stretched = try start.offer.cost.hash(
+                SecretBytes(copying: device.person.password.utf8), salt: start.offer.salt.bytes)
+            let grant = try twin.prove(
+                start, key: Context(purpose: "authentication key").derive(from: stretched).revealed(),
+                secret: Bytes(base64URL: secret.trimmed.utf8.dropLast()))
+            try site.admin("policy set default hardware_lease=false")
+            #expect(try twin.finish(grant).verdict == .lease)
+        }
+        #expect(throws: Failure.self, performing: succeed)
+        for _ in 0..<2 {
+            try site.admin("policy set default hardware_lease=true")
+            try succeed()
+        }
+        #expect(try site.admin("device list").devices.items.map(\.status) == ["active", "revoked", "active"])
     }
 
     @Test func aLeaseNeedsTheChipsOwnReadingOfItsClock() throws {

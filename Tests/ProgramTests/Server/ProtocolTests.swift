@@ -62,7 +62,7 @@ import Testing
         let views = try ["amara", "ghost"].map { name in
             let (offer, again) = try (stranger.start(user: name).offer, stranger.start(user: name).offer)
             let answers = (0..<6).map { _ in
-                refusal { try stranger.prove(stranger.start(user: name), password: "guess", secret: Random.bytes(20)) }
+                refusal { try stranger.prove(stranger.start(user: name), key: [2], secret: Random.bytes(20)) }
             }
             #expect(answers.map { $0?.code } == Array(repeating: .wrongFactor, count: 5) + [.throttled])
             return "\(offer.ticket.bytes.count) \(offer.needsNewPassword) \(offer.salt == again.salt) "

@@ -2,6 +2,7 @@ import CurfewCore
 import CurfewCrypto
 import CurfewProtocol
 import CurfewSystem
+import CurfewTPM
 
 extension Account {
     /// Returns false if there was nothing to sign out of.
@@ -19,7 +20,7 @@ extension Account {
         return true
     }
 
-    /// Signs the receipt while the key exists, and erases. The receipt leaves only after that.
+    /// The receipt leaves only after the erasure.
     func retire(_ enrolment: Enrolment, because ending: Ending) {
         log("Device \(enrolment.id) is being erased: \(ending.rawValue).")
         let parcel = enrolment.parcel(ending)
@@ -45,7 +46,7 @@ extension Account {
             if case .unread = state.occupant { isIdle = false }
             if !isIdle, !state.hasChores {
                 state.hasChores =
-                    (try? errands.start("An erasure or its receipt will be retried") { try self.runErrands() }) != nil
+                    (try? errands.start("Retrying") { try self.runErrands() }) != nil
             }
         }
         errands.request()
@@ -79,13 +80,13 @@ extension Account {
         try erasing.withLock { _ in
             let outcomes = state.withLock { $0.ledger.value.erasures }.map { erasure in
                 Result {
-                    let destroyed = Result { try machine.keys.destroy(erasure.label) }
+                    let destroyed = Result { try destroyKey(of: erasure) }
                     try place(erasure.label).remove()
-                    try destroyed.get()
+                    let parcel = try destroyed.get()
                     state.withLock {
                         $0.ledger.insist { ledger in
                             ledger.erasures.removeAll { $0.label == erasure.label }
-                            if let parcel = erasure.parcel {
+                            if let parcel, parcel.signed != nil {
                                 ledger.unsent = (ledger.unsent + [parcel]).suffix(Limits.unsentReceipts)
                             }
                         }
@@ -96,10 +97,32 @@ extension Account {
         }
     }
 
+    /// Returns the parcel, signed if the key could do that. Only a chip that is away holds the destruction up, which
+    /// it would anyway.
+    private func destroyKey(of erasure: Ledger.Erasure) throws -> Ledger.Parcel? {
+        var erasure = erasure
+        if let parcel = erasure.parcel, parcel.signed == nil {
+            do {
+                erasure.parcel?.signed = try machine.keys.open(erasure.label).map {
+                    try JWS.sign(parcel.receipt, with: $0, keyId: parcel.enrolment)
+                }
+            } catch {
+                if Failure(error).isChipAway { throw error }
+            }
+            state.withLock {
+                $0.ledger.insist { $0.erasures = $0.erasures.map { $0.label == erasure.label ? erasure : $0 } }
+            }
+        }
+        try machine.keys.destroy(erasure.label)
+        return erasure.parcel
+    }
+
     private func deliver(_ parcel: Ledger.Parcel) throws {
-        let verdict = try ServerLink(parcel.trust, on: machine).exchange(DeviceRoutes.receipt, signed: parcel.receipt)
-            .reply
-        guard verdict.payload.enrolment == parcel.enrolment, verdict.payload.nonce == parcel.nonce else {
+        let verdict = try ServerLink(parcel.trust, on: machine).exchange(
+            DeviceRoutes.receipt, signed: parcel.signed ?? ""
+        )
+        .reply
+        guard verdict.payload.enrolment == parcel.enrolment, verdict.payload.nonce == parcel.receipt.nonce else {
             throw Failure.staleReply
         }
         state.withLock { $0.ledger.insist { $0.unsent.removeAll { $0 == parcel } } }
@@ -115,13 +138,11 @@ extension Account {
 }
 
 extension Enrolment {
-    /// Nil if the key cannot sign. That must not hold up an erasure.
-    func parcel(_ ending: Ending) -> Ledger.Parcel? {
-        let (nonce, held) = (Random.token(), keeper.gate.state.held)
-        let receipt = Receipt(nonce: nonce, reason: ending, leaseId: held?.lease.id, leaseCounter: held?.counter)
-        return (try? sign(receipt)).map {
-            Ledger.Parcel(enrolment: id, nonce: nonce, receipt: $0, trust: link.trust)
-        }
+    func parcel(_ ending: Ending) -> Ledger.Parcel {
+        let held = keeper.gate.state.held
+        let receipt = Receipt(
+            nonce: Random.token(), reason: ending, leaseId: held?.lease.id, leaseCounter: held?.counter)
+        return Ledger.Parcel(enrolment: id, receipt: receipt, trust: link.trust)
     }
 
     /// Stops everything that could write to its files.

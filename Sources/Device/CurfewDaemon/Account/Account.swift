@@ -165,7 +165,9 @@ final class Account: Sendable {
             }
             let stored = try EnrolmentFile.load(place.enrolment, device: key)
             if let key, let stored, stored.isAuthentic {
-                found = .enrolled(try Enrolment(stored.file, key: key, at: place, of: self))
+                let enrolment = try Enrolment(stored.file, key: key, at: place, of: self)
+                enrolment.notePassword()
+                found = .enrolled(enrolment)
             } else {
                 (found, isCopy) = (.foreign(stored?.file, cause), key == nil && stored != nil)
             }

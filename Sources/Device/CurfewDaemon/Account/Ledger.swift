@@ -8,11 +8,12 @@ import CurfewVault
 /// Which of a local user's enrolments is in use, and what is left to do about the others. It outlives their keys,
 /// so it has a checksum, not a MAC. Nothing in it can open anything.
 struct Ledger: Codable, Equatable, Sendable {
-    /// A signed receipt, with what is needed to deliver it once its enrolment is gone.
+    /// A receipt, with what is needed to deliver it once its enrolment is gone.
     struct Parcel: Codable, Equatable, Sendable {
         var enrolment: String
-        var nonce: String
-        var receipt: String
+        var receipt: Receipt
+        /// Made just before the key is destroyed.
+        var signed: String?
         var trust: Trust
     }
 

@@ -25,6 +25,7 @@ extension Session {
         let (factor, enrolment) = try (namedFactor(), account.enrolment())
         try enrolment.admitUnlock(with: .password)
         guard enrolment.keeper.gate.terms.allows(factor) else { throw Refusal.notAllowed(factor).failure }
+        if factor == .securityKey { try SecurityKey.requirePresence() }
         let vaultKey = try enrolment.attempt(.password, answer: client.askPassword(), unlocking: false)
         switch factor {
         case .recoveryKey:
@@ -45,7 +46,8 @@ extension Session {
 
     func removeFactor() throws -> Bool {
         let (factor, enrolment) = try (namedFactor(), account.enrolment())
-        guard enrolment.keeper.gate.factors.contains(factor) else { return false }
+        guard enrolment.keeper.gate.factors.contains(factor) || enrolment.file.current.lostFactors.contains(factor)
+        else { return false }
         try enrolment.remove(factor)
         return true
     }
@@ -72,6 +74,7 @@ extension Session {
     }
 
     private func askSecurityKey(for credential: KeyCredential, of enrolment: Enrolment) throws -> HeldSecret {
+        try SecurityKey.requirePresence()
         try client.send(WireReply(notice: "Touch your security key."))
         do {
             if let secret = try SecurityKey.secret(of: credential, pin: askKeyPIN) { return secret }

@@ -43,7 +43,8 @@ extension Session {
             let wrapper = try Wrapper(
                 custody.secretToWrap(vaultKey), under: .password, answer: password.bytes, cost: account.machine.cost(),
                 device: key, enrolment: grant.enrolment)
-            let file = EnrolmentFile(grant: grant, trust: server.trust, custody: custody, wrapper: wrapper)
+            var file = EnrolmentFile(grant: grant, trust: server.trust, custody: custody, wrapper: wrapper)
+            file.lostFactors = Set(predecessor?.keeper.gate.factors ?? []).subtracting([.password])
             let enrolment = try Enrolment(file, key: key, at: place, of: account)
             try enrolment.finishSignIn(grant, wrapper: wrapper, password: password)
             return enrolment

@@ -9,6 +9,7 @@ import CurfewVault
 extension Enrolment {
     /// Throws unless the factor may be asked for.
     func admitUnlock(with factor: Factor) throws {
+        consultChip()
         let gate = keeper.gate
         let run = checkIns.request()
         if gate.terms.onlineOnly {
@@ -26,17 +27,28 @@ extension Enrolment {
 
     }
 
+    /// The chip also counts time and restarts that this daemon never saw, as under another system.
+    func consultChip() {
+        guard let lease = keeper.gate.state.held?.lease, let end = lease.approval?.end,
+            let now = try? key.chip?.clock(),
+            now.milliseconds >= end.milliseconds || now.resets >= end.resets
+        else { return }
+        _ = try? keeper.apply(.chipPassed(now.resets >= end.resets ? .boots : .time, lease: lease.id))
+    }
+
+    func notePassword() { _ = try? keeper.apply(.passwordFound(epoch: file.current.passwordEpoch)) }
+
     /// The gate is asked again before the KDF runs, and once more before the key is kept.
     func attempt(_ factor: Factor, answer: borrowing SecretBytes, unlocking: Bool) throws -> VaultKey {
-        try keeper.apply(.tick)
-        let wrapper = try wrapper(of: factor)
-        try keeper.apply(.attemptBegan(factor))
-        let opened: HeldSecret?
-        do {
-            opened = try wrapper.open(answer: answer, device: key, enrolment: id)
-        } catch {
-            try keeper.apply(.attemptFailed)
-            throw error
+        let (wrapper, opened) = try wrapperChanges.withLock { _ in
+            try keeper.apply(.attemptBegan(factor))
+            do {
+                let wrapper = try self.wrapper(of: factor)
+                return (wrapper, try wrapper.open(answer: answer, device: key, enrolment: id))
+            } catch {
+                try keeper.apply(.attemptVoided)
+                throw error
+            }
         }
         guard let opened else { throw try wrongAnswer(to: wrapper) }
         let released = Result { try release(opened) }
@@ -50,7 +62,7 @@ extension Enrolment {
         guard
             let vaultKey = try file.current.custody.vaultKey(
                 for: unwrapped, approval: approval, device: key, enrolment: id)
-        else { throw Failure.chipLeaseEnded }
+        else { throw Staleness.spentInChip(.time).failure }
         return vaultKey
     }
 
@@ -112,6 +124,7 @@ extension Enrolment {
                     ?? Failure(
                         .forbidden, "Your access is \(verdict.verdict.rawValue).", hint: "Ask your administrator.")
             }
+            notePassword()
             _ = try release(unwrapped)
         }
     }
@@ -127,6 +140,7 @@ extension Enrolment {
             do {
                 let epoch = try handshake.changePassword(from: proof, to: replacement)
                 try update { ($0.wrapper, $0.passwordEpoch) = (wrapper, epoch) }
+                notePassword()
             } catch let failure as Failure where ![.wrongFactor, .throttled, .forbidden].contains(failure.code) {
                 throw failure.with(
                     hint: "The server may have taken the new password. Keep unlocking with the old one. "

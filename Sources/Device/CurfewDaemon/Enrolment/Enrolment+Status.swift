@@ -2,6 +2,7 @@ import CurfewAttestation
 import CurfewCore
 import CurfewGate
 import CurfewKit
+import CurfewProtocol
 
 extension Enrolment {
     func describe(in report: inout StatusReport) {
@@ -27,6 +28,12 @@ extension Enrolment {
         for warning in gate.warnings { report.warn(warning.code, warning.text) }
         if report.state != .stale, let obstacle = news.current.verdict?.obstacle {
             report.warn("not_renewed", "\(obstacle.message) \(obstacle.hint)")
+        }
+        for factor in Factor.allCases where file.current.lostFactors.contains(factor) {
+            let verb =
+                gate.terms.allows(factor)
+                ? "replace it, run: curfew factor add" : "dismiss this, run: curfew factor remove"
+            report.warn("factor_lost", "Your \(factor.noun) no longer opens this device. To \(verb) \(factor.rawValue)")
         }
         if let failure = syncs.failure, checkIns.failure == nil {
             report.warn("sync_failing", "Your data may be out of date. \(failure.message) \(failure.hint)")

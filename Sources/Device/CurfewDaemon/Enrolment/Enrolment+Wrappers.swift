@@ -33,6 +33,7 @@ extension Enrolment {
             let wrapper = try wrap(vaultKey, under: factor, answer: answer.bytes, credential: credential)
             try update { $0.otherWrappers.append(wrapper) }
             try keeper.apply(.factorAdded(factor, wrapper: wrapper.id))
+            if file.current.lostFactors.contains(factor) { try update { $0.lostFactors.remove(factor) } }
         }
     }
 
@@ -40,6 +41,10 @@ extension Enrolment {
         try changingWrappers {
             try keeper.apply(.factorRemoved(factor))
             if let failure = keeper.storageFailure { throw failure }
+            try update { file in
+                file.otherWrappers.removeAll { $0.factor == factor }
+                file.lostFactors.remove(factor)
+            }
         }
     }
 
@@ -59,9 +64,10 @@ extension Enrolment {
     /// Deletes the wrappers that the gate does not know, and their counters in the chip.
     func deleteSpentWrappers() throws -> Int64? {
         try wrapperChanges.withLock { _ in
-            let live = keeper.gate.state.wrappers.values
-            let kept = file.current.otherWrappers.filter { live.contains($0.id) }
-            if kept != file.current.otherWrappers { try update { $0.otherWrappers = kept } }
+            let (gate, all) = (keeper.gate, file.current.otherWrappers)
+            let kept = all.filter { gate.state.wrappers.values.contains($0.id) }
+            let lost = Set(all.map(\.factor)).subtracting(gate.factors)
+            if kept != all { try update { ($0.otherWrappers, $0.lostFactors) = (kept, $0.lostFactors.union(lost)) } }
             try key.chip?.removeLocks(except: kept.compactMap(\.lock))
         }
         return nil

@@ -40,7 +40,7 @@ final class Enrolment: Sendable {
     let polls = Chore()
     let syncs = Chore()
     let tidying = Chore()
-    /// Held while a wrapper exists that the gate does not know yet.
+    /// Held while a wrapper is tried, or exists without the gate knowing it yet.
     let wrapperChanges = Guarded(())
     unowned let account: Account
     private let stopped: Wakeup
@@ -49,6 +49,7 @@ final class Enrolment: Sendable {
         (id, user, self.key, self.place, self.account) = (file.id, file.user, key, place, account)
         self.file = Guarded(file)
         keeper = try Keeper(enrolment: file.id, key: key, path: place.gate, on: account.machine)
+
         cache = Cache(path: place.cache)
         link = try ServerLink(file.trust, on: account.machine)
         stopped = try Wakeup()
@@ -65,6 +66,7 @@ final class Enrolment: Sendable {
         try tidying.start("Device \(id) could not delete a factor") { try self.deleteSpentWrappers() }
         tidying.request()
         _ = try? keeper.apply(.started)
+        consultChip()
     }
 
     func stop() {

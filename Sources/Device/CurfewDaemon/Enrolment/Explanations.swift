@@ -53,6 +53,9 @@ extension Staleness {
                     "This device has restarted too often while offline: its limit is \(counted(Int(allowed), "restart")).",
                     connect
                 )
+            case .spentInChip(.time): ("By the TPM's own clock, this device's lease has ended.", connect)
+            case .spentInChip(.boots):
+                ("By the TPM's own count, this device has restarted too often while offline.", connect)
             case .clockRollback(let behind):
                 (
                     "This device's clock has gone back by \(Durations.spoken((behind + 500) / 1000)).",
@@ -68,7 +71,7 @@ extension Cause {
         switch self {
         case .signInAge: "It is time to sign in again."
         case .passwordChanged: "Your password or authenticator has changed, so you need to sign in again."
-        case .hardwareLease: "Your policy now has this device's TPM enforce the limit, so you need to sign in again."
+        case .hardwareLease: "This device's TPM needs new keys to enforce your policy, so you need to sign in again."
         case .attempts: "There were too many wrong passwords, so you need to sign in again."
         case .fork: "This device was copied or restored from a backup, so you need to sign in again."
         default: "The server asks you to sign in again."
@@ -138,10 +141,6 @@ extension Failure {
             }
         return Failure(.wrongFactor, "The \(factor.noun) is wrong.", hint: hint, attemptsLeft: attemptsLeft)
     }
-
-    static let chipLeaseEnded = Failure(
-        .stale, "By the TPM's own clock, this device's lease has ended. Your data is intact.",
-        hint: "Connect to a network and try again.", reason: "offline_limit")
 
     static let foreignState = lostKey(
         "The data here is damaged, or was made with another device's key, so it cannot be opened.")

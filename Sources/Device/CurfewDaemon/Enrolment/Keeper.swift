@@ -17,7 +17,7 @@ final class Keeper: Sendable {
     private struct State {
         var gate: Gate
         var file: GateFile
-        var vaultKey: VaultKey?
+
         var storageFailure: Failure?
         var isClosed = false
     }
@@ -25,6 +25,8 @@ final class Keeper: Sendable {
     let timer: BoottimeTimer
     private let machine: Machine
     private let state: Guarded<State>
+    /// Apart from the rest, so that a slow disk or chip never keeps it in memory.
+    private let vaultKey = Guarded<VaultKey?>(nil)
     private let observer = Guarded<(@Sendable (Effects) -> Void)?>(nil)
 
     /// Missing or invalid state gives a gate that opens nothing until a sign-in. A failed read throws.
@@ -57,28 +59,37 @@ final class Keeper: Sendable {
 
     /// Returns whether it was unlocked.
     func lock() -> Bool {
-        let wasUnlocked = gate.standing == .unlocked
+        let wasUnlocked = wipeKey()
         _ = step(.lock)
         return wasUnlocked
     }
 
     /// Nothing is written afterwards, so an erased file does not come back.
-    func close() { state.withLock { ($0.isClosed, $0.vaultKey) = (true, nil) } }
+    func close() {
+        state.withLock { $0.isClosed = true }
+        wipeKey()
+    }
+
+    @discardableResult
+    private func wipeKey() -> Bool { vaultKey.withLock { $0.take() != nil } }
 
     private func step(_ event: Gate.Event, key: VaultKey? = nil) -> (gate: Gate, key: VaultKey?, failure: Failure?) {
         let (result, effects) = state.withLock { state in
             let (before, now) = (state.gate, machine.now)
             var step = before.handle(event, at: now)
             var failure = step.refusal?.failure
+            if step.actions.contains(.wipeKeys) { wipeKey() }
             if step.storage != .none, let problem = Self.store(step, in: &state), step.storage == .required {
                 (step, failure) = (before.handle(event.voided, at: now), failure ?? problem)
             }
             state.gate = step.gate
-            if step.actions.contains(.wipeKeys) { state.vaultKey = nil }
-            if let key, step.gate.standing == .unlocked, failure == nil, !state.isClosed { state.vaultKey = key }
+
+            if let key, step.gate.standing == .unlocked, failure == nil, !state.isClosed {
+                vaultKey.withLock { $0 = key }
+            }
             timer.fire(afterMilliseconds: step.gate.timeToNextTick)
             let isNews = step.storage != .none || step.gate.warnings.count != before.warnings.count
-            return ((step.gate, state.vaultKey, failure), Effects(actions: step.actions, isNews: isNews))
+            return ((step.gate, vaultKey.current, failure), Effects(actions: step.actions, isNews: isNews))
         }
         observer.current?(effects)
         return result

@@ -23,7 +23,7 @@ final class SignInHandshake {
             user: user,
             enrolment: enrolment,
             device: DeviceFacts(hostname: Host.name, serial: Host.serial, protection: link.machine.keys.protection))
-        start.device.attestationKey = key.chip?.attestationKey.map(Blob.init)
+        start.device.attestationKey = try key.chip?.attestationKey().map(Blob.init)
         (start.evidence, start.succession) = (try key.chip?.evidence(nonce: start.nonce), succession)
         let offer = try Self.send(start, to: DeviceRoutes.startSignIn, link, key)
         guard offer.nonce == start.nonce else { throw Failure.staleReply }

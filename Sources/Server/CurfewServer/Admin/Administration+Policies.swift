@@ -34,11 +34,7 @@ extension Administration {
                 for: name, among: old.book.names, otherwise: "Give it with user set or device set.")
             list.warnings.append("Policy \(name.quoted) is new, so nobody has it yet. \(hint)")
         }
-        for name in book.names where try (try? old.named(name))?.hardwareLease == false && new.named(name).hardwareLease
-        {
-            list.warnings.append(
-                "Devices under \(name.quoted) lock at their next check-in, until their users sign in again.")
-        }
+        for name in old.book.names { list.warnings += try Self.losses(under: name, old.named(name), new.named(name)) }
         if isChanged, !change.dryRun { try tables.save(book) }
         return list
     }
@@ -57,6 +53,14 @@ extension Administration {
         book.version += 1
         try tables.save(book)
         return Change(changed: true)
+    }
+
+    private static func losses(under name: String, _ old: Policy, _ new: Policy) -> [String] {
+        let relock = "Devices under \(name.quoted) lock until their users sign in again, and keep only their password."
+        return (new.hardwareLease && !old.hardwareLease ? [relock] : [])
+            + Factor.allCases.filter { old.terms.allows($0) && !new.terms.allows($0) }.map {
+                "Devices under \(name.quoted) delete their \($0.noun) for good."
+            }
     }
 
     private func warnings(about names: [String], in policies: Policies) throws -> [String] {

@@ -19,7 +19,7 @@ extension Server {
         guard let roots = configuration.tpmRoots else { return refuse("The server has no tpm_roots.") }
         guard let evidence = start.evidence, let key = ticket.facts.attestationKey?.bytes,
             let certificate = Certificate(der: evidence.certificate.bytes), certificate.hasRSA2048Key
-        else { return refuse("Its TPM shows no RSA 2048 endorsement certificate.") }
+        else { return refuse("Its TPM shows no RSA 2048 endorsement certificate, or has an endorsement password.") }
         if let objection = roots.objection(to: certificate) {
             return refuse("Its TPM's certificate is not under the server's tpm_roots (\(objection)).")
         }

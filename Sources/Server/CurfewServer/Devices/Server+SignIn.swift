@@ -83,6 +83,12 @@ extension Server {
             let decision = try authority(tables, call).signIn(request, of: enrolment)
             guard decision.verdict.verdict == .lease else { return decision.verdict }
             if let invite = open.invite { try spend(invite, on: enrolment, tables) }
+            // An enrolment has one successor, or it could stand in for any number of invites.
+            for twin in try enrolment.predecessor == nil
+                ? [] : tables.enrolments(of: enrolment.user, after: nil, limit: .max)
+            where twin.predecessor == enrolment.predecessor && twin.id != id && twin.status != .revoked {
+                try replace(twin, tables)
+            }
             try tables.save(decision.enrolment)
             try tables.save(nil, of: enrolment)
             return decision.verdict
@@ -164,7 +170,9 @@ extension Server {
             throw Self.inviteNeeded
         }
         var new = Enrolment(id: Random.bytes(8).hex, user: user, publicKey: ticket.deviceKey.bytes, facts: ticket.facts)
-        (new.exception, new.exceptionEnds) = (predecessor?.exception, predecessor?.exceptionEnds)
+        (new.predecessor, new.exception, new.exceptionEnds) = (
+            predecessor?.id, predecessor?.exception, predecessor?.exceptionEnds
+        )
         try tables.add(new, sealedVaultKey: master.seal(Random.key(), as: .vaultKey, of: new.id))
         return new
     }
@@ -180,13 +188,18 @@ extension Server {
         throw cause.refusal.with(hint: "\(why) Tell your administrator.")
     }
 
+    private func replace(_ enrolment: Enrolment, _ tables: Tables) throws {
+        var ended = enrolment
+        (ended.ownStatus, ended.reason) = (.revoked, Ending.replaced.rawValue)
+        try tables.save(ended)
+        try tables.notifyDevices(of: ended.user)
+    }
+
     /// If the reply to a finished sign-in is lost, the invite works again, and the enrolment that nobody holds ends.
     private func spend(_ id: String, on enrolment: Enrolment, _ tables: Tables) throws {
         guard let invite = try tables.invite(id: id, at: Clocks.wallSeconds) else { throw Self.spentInvite }
-        if invite.enrolment != enrolment.id, var earlier = try invite.enrolment.flatMap({ try tables.enrolment($0) }) {
-            (earlier.ownStatus, earlier.reason) = (.revoked, Ending.replaced.rawValue)
-            try tables.save(earlier)
-            try tables.notifyDevices(of: earlier.user)
+        if invite.enrolment != enrolment.id, let earlier = try invite.enrolment.flatMap({ try tables.enrolment($0) }) {
+            try replace(earlier, tables)
         }
         try tables.bind(invite, to: enrolment)
         if enrolment.signedIn != nil { try tables.removeInvites(boundTo: enrolment) }
