@@ -22,12 +22,15 @@ package struct Command: Sendable {
     let summary: String
     let example: String
     let options: [Option]
+    /// For a command that passes on another program's exit status, and so needs its own failures to stand apart.
+    let failureStatus: Int32?
     let run: @Sendable (Invocation) async throws -> Void
 
     package init(
         _ name: String, operands: [String] = [], summary: String, example: String, options: [Option] = [],
-        run: @escaping @Sendable (Invocation) async throws -> Void
+        failureStatus: Int32? = nil, run: @escaping @Sendable (Invocation) async throws -> Void
     ) {
+        self.failureStatus = failureStatus
         words = name.split(separator: " ").map(String.init)
         (self.operands, self.summary, self.example, self.options, self.run) = (operands, summary, example, options, run)
     }

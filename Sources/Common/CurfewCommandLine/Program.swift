@@ -2,9 +2,11 @@ import CurfewCore
 import CurfewSystem
 import Glibc
 
-/// Ends a command whose printed result is itself the bad news.
-package struct AlreadyReported: Error {
-    package init() {}
+/// Ends a command that has said all there is to say.
+package struct Exit: Error {
+    let status: Int32
+
+    package init(_ status: Int32) { self.status = status }
 }
 
 /// A program as a table of commands.
@@ -36,12 +38,13 @@ package struct Program: Sendable {
             try await run(arguments, console: console)
             // Output is unbuffered. Exit handlers would tear libraries down under threads that still run.
             _exit(0)
-        } catch is AlreadyReported {
-            _exit(Failure.Code.failed.exitStatus)
+        } catch let exit as Exit {
+            _exit(exit.status)
         } catch {
             let failure = Failure(error)
             console.report(failure)
-            _exit(failure.code.exitStatus)
+            let command = commands.first { $0.words.first == arguments.first { !$0.hasPrefix("-") } }
+            _exit(command?.failureStatus ?? failure.code.exitStatus)
         }
     }
 

@@ -17,6 +17,7 @@ package enum Limits {
     package static let policies = 256
     package static let networksInPolicy = 64
     package static let groupsOfUser = 64
+    package static let namedKeys = 64
 
     // HTTP.
     package static let requestHead = 16 << 10
@@ -46,5 +47,6 @@ package enum Limits {
     package static let keyFile = 16 << 20
     package static let unsentReceipts = 8
     package static let frameSeconds: Int64 = 5
+    package static let graceSeconds: Int64 = 300
     package static let promptSeconds: Int64 = 300
 }

@@ -25,6 +25,34 @@ package final class VaultKey: Sendable {
         try Context(purpose: "name tag").adding("path", bytes: path.text.normalisedBytes).tag(under: secret)
     }
 
+    package func wrap(_ key: borrowing SecretBytes, named name: String) throws -> Bytes {
+        try context(key: name).seal(key, under: secret)
+    }
+
+    package func unwrap(_ wrapped: Bytes, named name: String) throws -> SecretBytes {
+        try context(key: name).open(wrapped, under: secret, or: SealedRecord.damaged)
+    }
+
+    package func tag(forKeyNamed name: String) throws -> Bytes { try context(key: name).tag(under: secret) }
+
+    package func seal(keyName: String, nonce: String) throws -> Bytes {
+        try context(request: nonce).seal(bytes: keyName.utf8, under: secret)
+    }
+
+    package func openKeyName(_ sealed: Bytes, nonce: String) throws -> String {
+        let refusal = Failure(.untrusted, "The request does not prove the vault key.", hint: "Unlock the device first.")
+        return String(
+            decoding: try context(request: nonce).open(sealed, under: secret, or: refusal).revealed(), as: UTF8.self)
+    }
+
+    private func context(key name: String) -> Context {
+        Context(purpose: "named key").adding("account", enrolment).adding("key id", bytes: name.normalisedBytes)
+    }
+
+    private func context(request nonce: String) -> Context {
+        Context(purpose: "key name").adding("account", enrolment).adding("nonce", nonce)
+    }
+
     private func context(_ object: ObjectVersion) -> Context {
         object.context("record key").adding("account", enrolment)
     }

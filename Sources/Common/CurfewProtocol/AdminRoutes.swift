@@ -16,6 +16,7 @@ package enum AdminRoutes {
     package static let setDevice = Route<DeviceRequest, DeviceView>("admin/device/set")
     package static let listDevices = Route<Listing, Page<DeviceView>>("admin/device/list")
     package static let setDeviceStatus = Route<StatusChange, DeviceView>("admin/device/status")
+    package static let exportKey = Route<KeyExport, KeyExport>("admin/key/export")
     package static let putRecord = Route<RecordRequest, RecordChange>("admin/record/put")
     package static let removeRecord = Route<RecordRequest, RecordChange>("admin/record/remove")
     package static let listRecords = Route<Listing, Page<RecordView>>("admin/record/list")
@@ -47,6 +48,8 @@ package struct UserRequest: Codable, Sendable {
     package var inviteSeconds: Int64?
     package var resetPassword: Bool?
     package var resetTotp: Bool?
+    /// The device that the invite's is to take the place of.
+    package var replace: String?
 
     package init(name: String) { self.name = name }
 }

@@ -14,6 +14,7 @@ package enum DeviceRoutes {
     package static let wait = Route<Wait, Hint>("wait")
     package static let receipt = Route<Receipt, Verdict>("receipt")
     package static let sync = Route<SyncRequest, Manifest>("sync")
+    package static let namedKey = Route<KeyRequest, KeyGrant>("key")
     package static let copyReport = Route<CopyReport, Empty>("copy-report")
     package static let startSignIn = Route<SignInStart, SignInOffer>("signin/start")
     package static let prove = Route<SignInProof, SignInGrant>("signin/prove")

@@ -27,6 +27,9 @@ package struct Gate: Sendable {
         case factorAdded(Factor, wrapper: String)
         case factorRemoved(Factor)
         case read
+        /// A read that lasts, and puts off the idle lock until it ends.
+        case holdBegan
+        case holdEnded(opening: Int)
         case lock
         case end(Ending)
         /// A lease arrived that could not be stored. It grants nothing, but the server is not silent.
@@ -81,6 +84,9 @@ package struct Gate: Sendable {
     private(set) var now: ClockReading
     /// The boottime of the last read. Nil while locked.
     var lastUse: Int64?
+    /// Tells one stretch of being unlocked from the next.
+    package internal(set) var opening = 0
+    var holds = 0
     var attempting: Factor?
     /// Whether a lock or a sleep came after the attempt began, and so wins over it.
     var isAttemptOvertaken = false
@@ -131,6 +137,7 @@ extension Gate.Step {
         if mustStore { store(.wanted) }
         if gate.state.sinceMilestone >= Gate.milestoneInterval { markMilestone() }
         if slept || wasSet { actions.append(.checkIn(first: slept)) }
+        if gate.holds > 0 { gate.lastUse = reading.boottime }
         let idle = gate.lastUse.map { reading.boottime - $0 } ?? 0
         if slept || gate.terms.idleLockSeconds.map({ idle >= milliseconds($0) }) == true { lock() }
     }
@@ -195,6 +202,11 @@ extension Gate.Step {
             try requireCurrent()
             guard gate.lastUse != nil else { throw .locked }
             gate.lastUse = gate.now.boottime
+        case .holdBegan:
+            try apply(.read)
+            gate.holds += 1
+        case .holdEnded(let opening):
+            if opening == gate.opening { gate.holds -= 1 }
         case .lock:
             lock()
         case .end(let ending):
@@ -207,7 +219,7 @@ extension Gate.Step {
     mutating func lock() {
         gate.isAttemptOvertaken = true
         guard gate.lastUse != nil else { return }
-        gate.lastUse = nil
+        (gate.lastUse, gate.holds, gate.opening) = (nil, 0, gate.opening + 1)
         actions.append(.wipeKeys)
         store(.wanted)
     }

@@ -118,6 +118,40 @@ public struct CurfewClient: Sendable {
         }
     }
 
+    /// This device's 256-bit key of that name, for an app's own store. Its first use needs the server.
+    public func key(named name: String) async throws -> Secret {
+        var request = WireRequest(.key)
+        request.key = name
+        return try await DaemonCall.make(request, to: socket) { call in
+            _ = try await call.receive(\.fields)
+            return try await call.receiveValues(1)[0]
+        }
+    }
+
+    /// Puts off the idle lock. The task ends with the reason once the vault locks or the daemon goes.
+    package func holdOpen() async throws -> Task<Failure, Never> {
+        try await withCheckedThrowingContinuation { began in
+            let hold = Guarded<Task<Failure, Never>?>(nil)
+            let task = Task {
+                var hasBegun = false
+                do {
+                    return try await DaemonCall.make(WireRequest(.hold), to: socket) { call -> Failure in
+                        while true {
+                            _ = try await call.receive(\.status)
+                            if !exchange(&hasBegun, with: true), let task = hold.wait(for: { $0 }) {
+                                began.resume(returning: task)
+                            }
+                        }
+                    }
+                } catch {
+                    if !hasBegun { began.resume(throwing: error) }
+                    return Failure(error)
+                }
+            }
+            hold.withLock { $0 = task }
+        }
+    }
+
     private func perform(_ request: WireRequest, until deadline: Deadline = .never, answering answer: Answer? = nil)
         async throws -> Status
     {

@@ -6,7 +6,7 @@ package struct WireRequest: Codable, Sendable {
     package static let currentVersion = 1
 
     package enum Command: String, Sendable {
-        case status, watch, signin, signout, checkin, sync, unlock, lock, list, get, passwd, doctor
+        case status, watch, signin, signout, checkin, sync, unlock, lock, list, get, passwd, doctor, key, hold
         case addFactor = "add_factor"
         case removeFactor = "remove_factor"
     }
@@ -20,6 +20,7 @@ package struct WireRequest: Codable, Sendable {
     package var path: String?
     package var field: String?
     package var factor: String?
+    package var key: String?
     /// Whether a person answers the prompts, and can be asked again after a slip.
     package var interactive: Bool?
 

@@ -21,6 +21,8 @@ package struct EnrolmentFile: Codable, Equatable, Sendable {
     /// Factors that went without the user's doing, which they are told of until they add or remove them.
     package var lostFactors: Set<Factor> = []
     package var passwordEpoch: Int64
+    /// Under the vault key, by the tags of their names.
+    package var namedKeys: [String: Blob] = [:]
 
     package init(grant: SignInGrant, trust: Trust, custody: Custody, wrapper: Wrapper) {
         (self.custody, protection) = (custody, grant.protection)

@@ -3,7 +3,17 @@ import CurfewCore
 import CurfewProtocol
 
 enum DeviceCommands {
-    static let all = [list, show, set] + StatusVerb.allCases.map(status)
+    static let all = [list, show, set] + StatusVerb.allCases.map(status) + [exportKey]
+
+    private static let exportKey = Command(
+        "key export", operands: ["ID", "NAME"], summary: "Print a device's named key, to recover what it encrypted.",
+        example: "curfew-admin key export 3f9a1c0e5b7d2468 disk"
+    ) { call in
+        let export = try AdminClient(call).send(
+            AdminRoutes.exportKey, KeyExport(device: call.operands[0], name: call.operands[1]))
+        guard call.console.isJSON else { return try call.console.result(bytes: Bytes((export.key ?? "").utf8)) }
+        try call.console.result(export) { [] }
+    }
 
     private static let list = Command(
         "device list", summary: "List devices.", example: "curfew-admin device list --unconfirmed",

@@ -17,7 +17,10 @@ enum UserCommands {
 
     private static let invite = Command(
         "user invite", operands: ["NAME"], summary: "Print an invite for another device.",
-        example: "curfew-admin user invite amara --expires 2d", options: [expires]
+        example: "curfew-admin user invite amara --expires 2d",
+        options: [
+            expires, Option("replace", "ID", help: "Revoke that device, and pass its named keys to the new one."),
+        ]
     ) { try printInvite(AdminRoutes.inviteUser, $0) }
 
     private static let reset = Command(
@@ -86,6 +89,7 @@ enum UserCommands {
     private static func request(_ call: Invocation) throws -> UserRequest {
         var request = UserRequest(name: call.operands[0])
         (request.policy, request.inviteSeconds) = (call.value("policy"), try call.duration("expires"))
+        request.replace = call.value("replace")
         request.groups = call.has("group") || call.has("no-groups") ? call.list("group") : nil
         (request.resetPassword, request.resetTotp) = (call.has("password"), call.has("totp"))
         return request

@@ -11,5 +11,5 @@ let doctor = Command(
         Console.table(
             findings.flatMap { [[$0.name, $0.status.rawValue, $0.message]] + ($0.hint.map { [["", "", $0]] } ?? []) })
     }
-    if !isWell { throw AlreadyReported() }
+    if !isWell { throw Exit(Failure.Code.failed.exitStatus) }
 }

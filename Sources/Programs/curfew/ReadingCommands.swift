@@ -8,7 +8,7 @@ enum ReadingCommands {
     private static let list = Command(
         "ls", operands: ["[COLLECTION]"], summary: "List the records on this device.", example: "curfew ls ward"
     ) { call in
-        let paths = try await unlocking(call) { try await call.client.list(collection: call.operand(0)) }
+        let paths = try await call.unlocking { try await call.client.list(collection: call.operand(0)) }
         let records = try paths.map(RecordPath.init).map {
             ["path": $0.text, "collection": $0.collection, "name": $0.name]
         }
@@ -21,7 +21,7 @@ enum ReadingCommands {
         example: "curfew get ward/door code"
     ) { call in
         let path = try RecordPath(call.operands[0])
-        let fields = try await unlocking(call) { try await call.client.get(path.text, field: call.operand(1)) }
+        let fields = try await call.unlocking { try await call.client.get(path.text, field: call.operand(1)) }
             .mapValues { $0.bytes.revealed() }
         if !call.console.isJSON, call.operand(1) != nil, let value = fields.values.first {
             return try call.console.result(bytes: value)
@@ -42,12 +42,15 @@ enum ReadingCommands {
         }
     }
 
+}
+
+extension Invocation {
     /// On a terminal, a locked vault asks for the password. Anywhere else it is an error.
-    private static func unlocking<Value>(_ call: Invocation, _ read: () async throws -> Value) async throws -> Value {
+    func unlocking<Value>(_ read: () async throws -> Value) async throws -> Value {
         do {
             return try await read()
-        } catch let error as CurfewError where error.failure.code == .locked && call.console.isInteractive {
-            try await call.client.unlock(answer: call.console.answer)
+        } catch let error as CurfewError where error.failure.code == .locked && console.isInteractive {
+            try await client.unlock(answer: console.answer)
             return try await read()
         }
     }

@@ -20,6 +20,7 @@ final class MasterKey: Sendable {
         case throttle = "sign-in throttle"
         case witness = "copy witness"
         case check = "master key check"
+        case namedKey = "stored named key"
         case approver = "approval key"
     }
 

@@ -68,4 +68,10 @@ let schema = [
     ALTER TABLE enrolments ADD COLUMN chip_clock_seen INTEGER;
     ALTER TABLE enrolments ADD COLUMN predecessor TEXT;
     """,
+    """
+    CREATE TABLE named_keys (
+        enrolment TEXT NOT NULL, tag BLOB NOT NULL, key BLOB NOT NULL, PRIMARY KEY (enrolment, tag)
+    ) STRICT;
+    ALTER TABLE invites ADD COLUMN replaces TEXT;
+    """,
 ]

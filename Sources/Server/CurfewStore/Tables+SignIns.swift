@@ -9,7 +9,11 @@ package struct StoredInvite: Sendable {
     /// The enrolment that it made. The invite lasts until that device shows that it has its first lease.
     package var enrolment: String?
 
-    package init(id: String, user: Int64, expires: Int64, enrolment: String? = nil) {
+    /// The enrolment whose named keys pass to the one that it makes.
+    package var replaces: String?
+
+    package init(id: String, user: Int64, expires: Int64, enrolment: String? = nil, replaces: String? = nil) {
+        self.replaces = replaces
         (self.id, self.user, self.expires, self.enrolment) = (id, user, expires, enrolment)
     }
 }
@@ -28,9 +32,11 @@ package struct OpenSignIn: Sendable {
 
 extension Tables {
     private func invite(where condition: String, _ value: any SQLValue, at now: Int64) throws -> StoredInvite? {
-        let sql = "SELECT id, user, expires, enrolment FROM invites WHERE \(condition) AND expires > ? ORDER BY 3 DESC"
-        return try database.first(sql, value, now) {
-            StoredInvite(id: $0.text(), user: $0.integer(), expires: $0.integer(), enrolment: $0.optionalText())
+        let sql = "SELECT id, user, expires, enrolment, replaces FROM invites WHERE \(condition) AND expires > ?"
+        return try database.first(sql + " ORDER BY expires DESC", value, now) {
+            StoredInvite(
+                id: $0.text(), user: $0.integer(), expires: $0.integer(), enrolment: $0.optionalText(),
+                replaces: $0.optionalText())
         }
     }
 
@@ -46,7 +52,9 @@ extension Tables {
 
     package func add(_ invite: StoredInvite, hash: Bytes, at now: Int64) throws {
         try database.run("DELETE FROM invites WHERE user = ? AND expires <= ?", invite.user, now)
-        try database.run("INSERT INTO invites VALUES (?, ?, ?, ?, NULL)", invite.id, hash, invite.user, invite.expires)
+        try database.run(
+            "INSERT INTO invites VALUES (?, ?, ?, ?, NULL, ?)", invite.id, hash, invite.user, invite.expires,
+            invite.replaces)
     }
 
     package func bind(_ invite: StoredInvite, to enrolment: Enrolment) throws {

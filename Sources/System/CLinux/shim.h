@@ -16,6 +16,8 @@ int curfew_accept(int, struct sockaddr *, socklen_t *, int) __asm__("accept4");
 
 static inline int curfew_forbid_dumps(void) { return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); }
 
+static inline int curfew_adopt_orphans(void) { return prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); }
+
 static inline int curfew_peer_user(int socket, unsigned *user) {
     unsigned credentials[3] = {0}; // struct ucred: process, user, group
     socklen_t size = sizeof credentials;

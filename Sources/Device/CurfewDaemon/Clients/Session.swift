@@ -36,6 +36,8 @@ struct Session {
             try reply(changed: isChanged) { $0.records = try enrolment.cache.count() }
         case .list: try list()
         case .get: try get()
+        case .key: try namedKey()
+        case .hold: try hold()
         }
     }
 

@@ -42,6 +42,24 @@ extension Administration {
         return try replace(before, with: after)
     }
 
+    func exportKey(_ request: KeyExport) throws -> KeyExport {
+        guard let key = try master.namedKey(request.name, of: enrolment(request.device), tables) else {
+            throw Failure(
+                .notFound, "That device has no key \(request.name.quoted).", hint: "Check the name, and its case.")
+        }
+        var export = request
+        export.key = key.bytes.revealed().hex
+        return export
+    }
+
+    func revokeForReplacement(_ id: String, of user: User) throws -> DeviceView {
+        guard try enrolment(id).user.id == user.id else {
+            throw Failure.invalid(
+                "That is not a device of \(user.name.quoted).", hint: "List theirs with: curfew-admin user show")
+        }
+        return try setDeviceStatus(StatusChange(subject: id, status: .revoked, reason: Ending.replaced.rawValue))
+    }
+
     func view(of enrolment: Enrolment) -> DeviceView {
         let activity = enrolment.activity
         var view = DeviceView(

@@ -48,7 +48,8 @@ extension Administration {
     func inviteUser(_ request: UserRequest) throws -> UserView {
         let user = try unrevokedUser(named: request.name)
         let expires = try end(after: request.inviteSeconds ?? Self.inviteSeconds)
-        let invite = StoredInvite(id: Random.token(), user: user.id, expires: expires)
+        let replaced = try request.replace.map { try revokeForReplacement($0, of: user) }
+        let invite = StoredInvite(id: Random.token(), user: user.id, expires: expires, replaces: replaced?.id)
         try tables.add(invite, hash: Hashing.sha256(code(of: invite)), at: now)
         var view = try view(of: user, invite: invite, changed: true)
         if user.status == .suspended { view.warnings = ["The invite works only once the user is resumed."] }

@@ -89,6 +89,7 @@ extension Server {
             where twin.predecessor == enrolment.predecessor && twin.id != id && twin.status != .revoked {
                 try replace(twin, tables)
             }
+            if let predecessor = enrolment.predecessor { try tables.passNamedKeys(from: predecessor, to: enrolment) }
             try tables.save(decision.enrolment)
             try tables.save(nil, of: enrolment)
             return decision.verdict
@@ -201,6 +202,7 @@ extension Server {
         if invite.enrolment != enrolment.id, let earlier = try invite.enrolment.flatMap({ try tables.enrolment($0) }) {
             try replace(earlier, tables)
         }
+        if let replaced = invite.replaces { try tables.passNamedKeys(from: replaced, to: enrolment) }
         try tables.bind(invite, to: enrolment)
         if enrolment.signedIn != nil { try tables.removeInvites(boundTo: enrolment) }
     }

@@ -6,6 +6,15 @@ import CurfewStore
 import CurfewSystem
 
 extension Server {
+    static let leaseNeeded = Failure(
+        .forbidden, "The server sends no data without a current lease.", hint: "Run: curfew checkin")
+
+    func vaultKey(of enrolment: Enrolment, _ tables: Tables) throws -> VaultKey {
+        VaultKey(
+            try master.open(tables.sealedVaultKey(of: enrolment), as: .vaultKey, of: enrolment.id),
+            enrolment: enrolment.id)
+    }
+
     /// One page of changes. Only the record keys are encrypted for this device; the records go out as stored.
     func sync(_ call: Call) throws -> SignedReply {
         guard let (id, verified) = try authenticate(call.message(), as: SyncRequest.self) else {
@@ -16,10 +25,7 @@ extension Server {
             guard let enrolment = try tables.enrolment(id, unfinished: true), enrolment.status == .active,
                 try authority(tables, call).maySync(enrolment, leaseId: request.permit)
                     || openSignIn(of: enrolment, token: request.permit, tables) != nil
-            else {
-                throw Failure(
-                    .forbidden, "The server sends no data without a current lease.", hint: "Run: curfew checkin")
-            }
+            else { throw Self.leaseNeeded }
             return try page(for: request, of: enrolment, tables)
         }
         return try identity.reply(manifest, known: call.keySet, objects: bodies)
@@ -27,8 +33,7 @@ extension Server {
 
     private func page(for request: SyncRequest, of enrolment: Enrolment, _ tables: Tables) throws -> (Manifest, [Blob])
     {
-        let secret = try master.open(tables.sealedVaultKey(of: enrolment), as: .vaultKey, of: enrolment.id)
-        let vaultKey = VaultKey(secret, enrolment: enrolment.id)
+        let vaultKey = try vaultKey(of: enrolment, tables)
         let collections = try tables.collections(sharedWith: enrolment.user)
         var manifest = Manifest(
             enrolment: enrolment.id, nonce: request.nonce, time: Clocks.wallSeconds,

@@ -1,0 +1,50 @@
+import CurfewCore
+import CurfewCrypto
+import CurfewEnvelope
+import CurfewGate
+import CurfewKit
+import CurfewProtocol
+import CurfewSystem
+
+extension Session {
+    func namedKey() throws {
+        let (name, enrolment) = (request.key ?? "", try account.enrolment())
+        try Names.check(name, of: "key")
+        let tag = try enrolment.read { try $0.tag(forKeyNamed: name).hex }
+        let wrapped = try enrolment.file.current.namedKeys[tag] ?? fetchKey(named: name, tag: tag, for: enrolment)
+        let key = try enrolment.read { HeldSecret(try $0.unwrap(wrapped.bytes, named: name)) }
+        try client.send(WireReply(fields: [name]))
+        try client.send(raw: key.bytes)
+    }
+
+    /// Puts off the idle lock while the client stays, and ends with the reason once the vault has locked.
+    func hold() throws {
+        let keeper = try account.enrolment().keeper
+        try account.watchers.watching { bell in
+            let opening = try keeper.apply(.holdBegan).opening
+            defer { _ = try? keeper.apply(.holdEnded(opening: opening)) }
+            try reply(changed: false)
+            repeat {
+                bell.drain()
+                // A lock counts even if an unlock has followed it already.
+                guard try keeper.apply(.read).opening == opening else { throw Refusal.locked.failure }
+            } while !waitUntilReady([bell.number, client.socket], until: .never).contains(client.socket)
+        }
+    }
+
+    private func fetchKey(named name: String, tag: String, for enrolment: Enrolment) throws -> Blob {
+        do {
+            _ = try enrolment.renew()
+        } catch let failure as Failure where failure.code == .serverUnreachable {
+            throw failure.with(hint: "The first use of the key \(name.quoted) on this device needs the server.")
+        }
+        let nonce = Random.token()
+        let sealedName = try enrolment.read { Blob(try $0.seal(keyName: name, nonce: nonce)) }
+        let request = KeyRequest(
+            nonce: nonce, permit: enrolment.keeper.gate.state.held?.lease.id ?? "", name: sealedName)
+        let grant = try enrolment.link.exchange(DeviceRoutes.namedKey, signed: enrolment.sign(request)).reply.payload
+        guard grant.nonce == nonce else { throw Failure.staleReply }
+        try enrolment.update { $0.namedKeys[tag] = grant.key }
+        return grant.key
+    }
+}

@@ -1,0 +1,54 @@
+import CurfewAuthority
+import CurfewCore
+import CurfewCrypto
+import CurfewEnvelope
+import CurfewProtocol
+import CurfewStore
+import CurfewSystem
+
+extension Server {
+    /// The key is on disk here before the device has it, so no disk is ever encrypted under a key that could be lost.
+    func namedKey(_ call: Call) async throws -> SignedReply {
+        guard let (id, verified) = try authenticate(call.message(), as: KeyRequest.self) else {
+            throw Self.unknownDevice
+        }
+        let request = verified.payload
+        let wrapped = try await store.write { tables in
+            guard let enrolment = try tables.enrolment(id),
+                try authority(tables, call).maySync(enrolment, leaseId: request.permit)
+            else { throw Self.leaseNeeded }
+            let vaultKey = try self.vaultKey(of: enrolment, tables)
+            let name = try vaultKey.openKeyName(request.name.bytes, nonce: request.nonce)
+            let key = try master.namedKey(name, of: enrolment, tables) ?? makeNamedKey(name, for: enrolment, tables)
+            return try vaultKey.wrap(key.bytes, named: name)
+        }
+        return try identity.reply(KeyGrant(nonce: request.nonce, key: Blob(wrapped)), known: call.keySet)
+    }
+
+    private func makeNamedKey(_ name: String, for enrolment: Enrolment, _ tables: Tables) throws -> HeldSecret {
+        try Names.check(name, of: "key")
+        guard try tables.namedKeyCount(of: enrolment) < Limits.namedKeys else {
+            throw Failure(
+                .forbidden, "A device can have at most \(Limits.namedKeys) named keys.", hint: "Use one that it has.")
+        }
+        let (key, subject) = (HeldSecret(Random.key()), MasterKey.subject(name, of: enrolment))
+        try tables.add(
+            namedKey: master.seal(key.bytes, as: .namedKey, of: subject), tag: master.tag(.namedKey, of: subject),
+            to: enrolment)
+        return key
+    }
+}
+
+extension MasterKey {
+    func namedKey(_ name: String, of enrolment: Enrolment, _ tables: Tables) throws -> HeldSecret? {
+        let subject = Self.subject(name, of: enrolment)
+        return try tables.namedKey(tag: tag(.namedKey, of: subject), of: enrolment).map {
+            HeldSecret(try open($0, as: .namedKey, of: subject))
+        }
+    }
+
+    /// It names the user, not the enrolment, as a key passes to the device that replaces its own.
+    fileprivate static func subject(_ name: String, of enrolment: Enrolment) -> String {
+        "\(enrolment.user.id) \(name)"
+    }
+}

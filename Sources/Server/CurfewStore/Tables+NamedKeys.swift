@@ -1,0 +1,26 @@
+import CurfewAuthority
+import CurfewCore
+
+extension Tables {
+    package func namedKey(tag: Bytes, of enrolment: Enrolment) throws -> Bytes? {
+        try database.first("SELECT key FROM named_keys WHERE enrolment = ? AND tag = ?", enrolment.id, tag) {
+            $0.bytes()
+        }
+    }
+
+    package func namedKeyCount(of enrolment: Enrolment) throws -> Int {
+        try database.first("SELECT count(*) FROM named_keys WHERE enrolment = ?", enrolment.id) { Int($0.integer()) }
+            ?? 0
+    }
+
+    package func add(namedKey sealed: Bytes, tag: Bytes, to enrolment: Enrolment) throws {
+        try database.run("INSERT INTO named_keys VALUES (?, ?, ?)", enrolment.id, tag, sealed)
+    }
+
+    /// The earlier enrolment keeps its rows, so that its disks can still be recovered by its id.
+    package func passNamedKeys(from earlier: String, to enrolment: Enrolment) throws {
+        try database.run(
+            "INSERT OR IGNORE INTO named_keys SELECT ?, tag, key FROM named_keys WHERE enrolment = ?", enrolment.id,
+            earlier)
+    }
+}
