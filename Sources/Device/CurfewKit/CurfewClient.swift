@@ -24,20 +24,7 @@ public struct CurfewClient: Sendable {
     }
 
     /// The status now, and again whenever its state, reason or warnings change.
-    public func changes() -> AsyncThrowingStream<Status, any Error> {
-        AsyncThrowingStream { stream in
-            let task = Task {
-                do {
-                    try await DaemonCall.make(WireRequest(.watch), to: socket) { call in
-                        while true { stream.yield(Status(report: try await call.receive(\.status))) }
-                    }
-                } catch {
-                    stream.finish(throwing: error)
-                }
-            }
-            stream.onTermination = { _ in task.cancel() }
-        }
-    }
+    public func changes() -> AsyncThrowingStream<Status, any Error> { statuses(WireRequest(.watch)) }
 
     /// A new device needs an invite, or a user name where the policy has `self_enrol`. The vault stays locked.
     @discardableResult
@@ -69,10 +56,7 @@ public struct CurfewClient: Sendable {
     public func addFactor(_ factor: String, answer: @escaping Answer) async throws -> Secret? {
         var request = WireRequest(.addFactor, factor: factor)
         request.interactive = isInteractive
-        return try await DaemonCall.make(request, to: socket) { call in
-            let names = try await call.receive(\.fields, answering: answer, onNotice: onNotice)
-            return try await call.receiveValues(names.count).first
-        }
+        return try await values(request, answering: answer).first?.value
     }
 
     @discardableResult
@@ -112,43 +96,53 @@ public struct CurfewClient: Sendable {
     public func get(_ path: String, field: String? = nil) async throws -> [String: Secret] {
         var request = WireRequest(.get)
         (request.path, request.field) = (path, field)
-        return try await DaemonCall.make(request, to: socket) { call in
-            let names = try await call.receive(\.fields, until: .after(seconds: Self.patience))
-            return Dictionary(zip(names, try await call.receiveValues(names.count))) { $1 }
-        }
+        return Dictionary(try await values(request, until: .after(seconds: Self.patience))) { $1 }
     }
 
     /// This device's 256-bit key of that name, for an app's own store. Its first use needs the server.
     public func key(named name: String) async throws -> Secret {
         var request = WireRequest(.key)
         request.key = name
-        return try await DaemonCall.make(request, to: socket) { call in
-            _ = try await call.receive(\.fields)
-            return try await call.receiveValues(1)[0]
-        }
+        guard let key = try await values(request).first?.value else { throw CurfewError(failure: DaemonCall.nonsense) }
+        return key
     }
 
     /// Puts off the idle lock. The task ends with the reason once the vault locks or the daemon goes.
     package func holdOpen() async throws -> Task<Failure, Never> {
-        try await withCheckedThrowingContinuation { began in
-            let hold = Guarded<Task<Failure, Never>?>(nil)
+        let replies = statuses(WireRequest(.hold))
+        _ = try await replies.first { _ in true }
+        return Task {
+            do {
+                for try await _ in replies {}
+                return Failure(CancellationError())
+            } catch {
+                return Failure(error)
+            }
+        }
+    }
+
+    /// Each status that the daemon sends, until the request ends in an error.
+    private func statuses(_ request: WireRequest) -> AsyncThrowingStream<Status, any Error> {
+        AsyncThrowingStream { stream in
             let task = Task {
-                var hasBegun = false
                 do {
-                    return try await DaemonCall.make(WireRequest(.hold), to: socket) { call -> Failure in
-                        while true {
-                            _ = try await call.receive(\.status)
-                            if !exchange(&hasBegun, with: true), let task = hold.wait(for: { $0 }) {
-                                began.resume(returning: task)
-                            }
-                        }
+                    try await DaemonCall.make(request, to: socket) { call in
+                        while true { stream.yield(Status(report: try await call.receive(\.status))) }
                     }
                 } catch {
-                    if !hasBegun { began.resume(throwing: error) }
-                    return Failure(error)
+                    stream.finish(throwing: error)
                 }
             }
-            hold.withLock { $0 = task }
+            stream.onTermination = { _ in task.cancel() }
+        }
+    }
+
+    private func values(_ request: WireRequest, until deadline: Deadline = .never, answering answer: Answer? = nil)
+        async throws -> [(name: String, value: Secret)]
+    {
+        try await DaemonCall.make(request, to: socket) { call in
+            let names = try await call.receive(\.fields, until: deadline, answering: answer, onNotice: onNotice)
+            return Array(zip(names, try await call.receiveValues(names.count)))
         }
     }
 

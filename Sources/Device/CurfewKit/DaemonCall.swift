@@ -3,6 +3,8 @@ import CurfewSystem
 
 /// One connection to the daemon.
 struct DaemonCall: Sendable {
+    static let nonsense = Failure(.failed, "curfewd gave an answer that makes no sense here.", hint: "Restart it.")
+
     private let frames: Frames
 
     /// Sends the request, and hangs up when `body` ends or the task is cancelled.
@@ -40,9 +42,7 @@ struct DaemonCall: Sendable {
                 onNotice(notice)
                 continue
             }
-            guard let prompt = reply.prompt, let answer else {
-                throw Failure(.failed, "curfewd gave an answer that makes no sense here.", hint: "Restart it.")
-            }
+            guard let prompt = reply.prompt, let answer else { throw Self.nonsense }
             try await respond(to: prompt, with: answer)
         }
     }

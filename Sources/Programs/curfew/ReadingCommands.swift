@@ -41,7 +41,6 @@ enum ReadingCommands {
                 })
         }
     }
-
 }
 
 extension Invocation {

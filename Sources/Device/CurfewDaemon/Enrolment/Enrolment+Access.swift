@@ -24,7 +24,6 @@ extension Enrolment {
         } catch let failure as Failure {
             throw explained(failure)
         }
-
     }
 
     /// The chip also counts time and restarts that this daemon never saw, as under another system.

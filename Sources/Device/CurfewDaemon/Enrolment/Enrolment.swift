@@ -105,14 +105,15 @@ final class Enrolment: Sendable {
 
     /// A connection that was open before may be dead without a sign.
     private func reconnect() {
-        link.reconnect(interrupting: [])
+        link.dropConnections()
         let run = checkIns.request()
         let interrupts = news.withLock { news in
             news.first = (run, .after(seconds: Self.graceSeconds))
             news.reconnections += 1
             return news.reconnections <= Self.interruptionsOfCheckIn
         }
-        link.reconnect(interrupting: interrupts ? [.poll, .checkIn] : [.poll])
+        if interrupts { link.interrupt(.checkIn) }
+        link.interrupt(.poll)
         polls.request()
     }
 

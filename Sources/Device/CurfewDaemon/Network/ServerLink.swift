@@ -45,11 +45,10 @@ final class ServerLink: Sendable {
         try refresh(from: invite.url.text, .main)
     }
 
-    /// Later requests use new connections. The request in flight on each of `lanes` is ended.
-    func reconnect(interrupting lanes: [Lane]) {
-        for client in clients.values { client.dropConnection() }
-        for lane in lanes { clients[lane]?.cancel(forGood: false) }
-    }
+    /// Later requests use new connections.
+    func dropConnections() { for client in clients.values { client.dropConnection() } }
+
+    func interrupt(_ lane: Lane) { clients[lane]?.cancel(forGood: false) }
     func close() { for client in clients.values { client.cancel(forGood: true) } }
 
     /// Sends a signed request, and returns the verified reply with any ciphertext beside it.

@@ -83,13 +83,7 @@ extension Server {
             let decision = try authority(tables, call).signIn(request, of: enrolment)
             guard decision.verdict.verdict == .lease else { return decision.verdict }
             if let invite = open.invite { try spend(invite, on: enrolment, tables) }
-            // An enrolment has one successor, or it could stand in for any number of invites.
-            for twin in try enrolment.predecessor == nil
-                ? [] : tables.enrolments(of: enrolment.user, after: nil, limit: .max)
-            where twin.predecessor == enrolment.predecessor && twin.id != id && twin.status != .revoked {
-                try replace(twin, tables)
-            }
-            if let predecessor = enrolment.predecessor { try tables.passNamedKeys(from: predecessor, to: enrolment) }
+            if let predecessor = enrolment.predecessor { try succeed(predecessor, with: enrolment, tables) }
             try tables.save(decision.enrolment)
             try tables.save(nil, of: enrolment)
             return decision.verdict
@@ -187,6 +181,15 @@ extension Server {
         guard let cause = try authority(tables, call).obstacle(to: ticket.facts, under: policy) else { return }
         guard cause == .attestation, let why = ticket.whyUnattested else { throw cause.refusal }
         throw cause.refusal.with(hint: "\(why) Tell your administrator.")
+    }
+
+    /// An enrolment has one successor, or it could stand in for any number of invites.
+    private func succeed(_ predecessor: String, with enrolment: Enrolment, _ tables: Tables) throws {
+        for twin in try tables.enrolments(of: enrolment.user, after: nil, limit: .max)
+        where twin.predecessor == predecessor && twin.id != enrolment.id && twin.status != .revoked {
+            try replace(twin, tables)
+        }
+        try tables.passNamedKeys(from: predecessor, to: enrolment)
     }
 
     private func replace(_ enrolment: Enrolment, _ tables: Tables) throws {
