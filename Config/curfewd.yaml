@@ -2,7 +2,7 @@
 # Relative paths are taken from this file's folder.
 version: 1
 
-# Leases and encrypted records, for every local user.
+# Leases and encrypted data, for every local user.
 state: /var/lib/curfew
 
 # Commands and apps look here, or at $CURFEW_SOCKET.

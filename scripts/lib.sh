@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 
 BUILD_PACKAGES=(
     libssl-dev libsqlite3-dev libargon2-dev libcurl4-openssl-dev libyaml-dev libqrencode-dev libunistring-dev
-    libsodium-dev libtss2-dev libfido2-dev ca-certificates
+    libsodium-dev libtss2-dev libfido2-dev gcc ca-certificates
 )
 
 # Installs the Debian packages that are missing, or prints the command if it lacks the right to.
@@ -29,12 +29,15 @@ need() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Builds the release programs into .build/release.
+# Builds the release programs into .build/release. With Swift's libraries linked in they start faster, and need no
+# toolchain to run.
 build() {
     if ! command -v swift >/dev/null; then
         echo "Swift 6 is not on the PATH. See https://www.swift.org/install/" >&2
         exit 1
     fi
     need "${BUILD_PACKAGES[@]}"
-    swift build --configuration release -Xswiftc -warnings-as-errors >&2
+    mkdir -p .build/static
+    ln -sf "$(gcc -print-file-name=libstdc++.a)" .build/static/
+    swift build --configuration release --static-swift-stdlib -Xlinker "-L$PWD/.build/static" -Xswiftc -warnings-as-errors >&2
 }

@@ -27,8 +27,9 @@ package final class Gateway: Sendable {
             guard let client = try? HTTPClient() else { return Gateway.lost }
             let passage = Passage(path: request.head.path, body: request.body) { body in
                 let url = "https://\(target.text)\(request.head.path)?\(request.head.query)"
-                let reply = try client.post(url, body: body, headers: [], trust: .anyone, seconds: 90)
-                return Response(json: reply.body, status: reply.status)
+                let headers = request.head.headers["authorization"].map { ["Authorization: \($0)"] } ?? []
+                let reply = try client.post(url, body: body, headers: headers, trust: .anyone, seconds: 90)
+                return Response(reply.body, type: reply.contentType ?? "", status: reply.status)
             }
             let rule = rules.current[passage.path] ?? { try $0.forward() }
             return await withTaskCancellationHandler {

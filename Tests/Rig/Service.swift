@@ -35,6 +35,7 @@ package final class Service: Sendable {
     }
 
     package var isRunning: Bool { child.current?.isRunning ?? false }
+    package var pid: Int32 { child.current?.pid ?? 0 }
     package var log: String { earlierLog.current + (child.current?.errors ?? "") }
     package var wallSeconds: Int { Int(Clocks.wallSeconds) + shifts.current.wall }
     package var kdfRuns: Int { (try? controls.bytes("kdf").count) ?? 0 }

@@ -4,6 +4,7 @@ import CurfewSystem
 /// A command's output. All text passes through here and is made safe for a terminal.
 package struct Console: Sendable {
     package let isJSON: Bool
+    package let progress = ProgressLine()
 
     /// Whether a person is there to answer prompts.
     package var isInteractive: Bool { Stream.input.isTerminal }
@@ -20,7 +21,10 @@ package struct Console: Sendable {
         try write(Bytes((text.hasSuffix("\n") ? text : text + "\n").utf8))
     }
 
-    package func note(_ lines: String...) { Stream.error.write(Self.text(lines)) }
+    package func note(_ lines: String...) {
+        progress.clear()
+        Stream.error.write(Self.text(lines))
+    }
 
     package func warn(_ warnings: [String]) {
         for warning in warnings { note("Warning: \(warning)") }
@@ -33,6 +37,7 @@ package struct Console: Sendable {
     }
 
     func report(_ failure: Failure) {
+        progress.clear()
         if isJSON, let line = try? Self.line(FailureBody(failure)), Stream.output.write(line) { return }
         note(failure.message, failure.hint)
     }
@@ -52,7 +57,8 @@ package struct Console: Sendable {
         }
     }
 
-    func write(_ bytes: Bytes) throws {
+    package func write(_ bytes: Bytes) throws {
+        progress.clear()
         guard Stream.output.write(bytes) else { throw Failure.system("write the output") }
     }
 

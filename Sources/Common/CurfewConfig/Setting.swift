@@ -17,7 +17,9 @@ package struct Setting: Sendable {
     /// Reads a file whose top level may have `keys` and the format's `version`.
     /// The keys in `refusing` are known, but nothing acts on them, so nobody may rely on them.
     package static func load(_ path: String, keys: [String], refusing: [String] = []) throws(Failure) -> Settings {
-        let text = TextFile.decode(try Files.readInput(path, limit: Limits.configurationFile))
+        // Text pasted from a web page has no-break spaces where spaces were meant.
+        let text = String(decoding: try TextFile.read(path, limit: Limits.configurationFile), as: UTF8.self)
+            .replacing("\u{A0}", with: " ")
         let root = try YAMLParser(text: text, file: path).document()
         if let refused = try root.members().first(where: { refusing.contains($0.key) }) {
             throw refused.error("\(refused.key) is not supported by this release.", hint: "Leave it out.")

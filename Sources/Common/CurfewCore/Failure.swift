@@ -65,6 +65,9 @@ package struct Failure: Error, Codable, Equatable, Sendable {
     package static let recordTooLarge = invalid(
         "The record is larger than the limit of \(Limits.record) bytes.", hint: "Split it into several.")
 
+    package static let documentTooLarge = invalid(
+        "The document is larger than the limit of \(spoken(bytes: Limits.document)).", hint: "Split it into several.")
+
     /// A stored or signed format whose version this release does not know.
     package static func newerFormat(_ what: String, version: Int) -> Failure {
         Failure(

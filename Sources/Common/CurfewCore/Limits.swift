@@ -18,6 +18,18 @@ package enum Limits {
     package static let networksInPolicy = 64
     package static let groupsOfUser = 64
     package static let namedKeys = 64
+    package static let document = 64 << 30
+    package static let ownRecords = 10_000
+    package static let ownBytes = 1 << 30
+
+    // Feeds.
+    package static let importFile = 256 << 20
+    package static let importRows = 1_000_000
+    package static let importedUsers = 20_000
+    package static let columns = 1024
+    /// How much of a document travels and is stored at a time.
+    package static let piece = 1 << 20
+    package static let filesInDownload = 100
 
     // HTTP.
     package static let requestHead = 16 << 10
@@ -40,7 +52,12 @@ package enum Limits {
     // The device.
     package static let frameToDaemon = 16 << 10
     package static let frameFromDaemon = 8 << 20
+
     package static let clientsOfUser = 64
+    package static let loansOfUser = 32
+    package static let searchWords = 16
+    package static let clipboard = 32 << 10
+    package static let clipboardSeconds: Int64 = 60
     package static let gateSlot = 16 << 10
     package static let ledgerSlot = 32 << 10
     package static let enrolmentFile = 256 << 10

@@ -1,13 +1,29 @@
 /// The rule for names of users, groups, policies, collections, records and fields.
 package enum Names {
     package static func check(_ name: String, of kind: String) throws(Failure) {
-        guard !name.trimmed.isEmpty else { throw .invalid("The \(kind) name is empty.", hint: "Give it a name.") }
+        guard !name.allSatisfy(\.isWhitespace) else {
+            throw .invalid("The \(kind) name is empty.", hint: "Give it a name.")
+        }
         guard name.utf8.count <= Limits.name else {
             throw .invalid("The \(kind) name is longer than \(Limits.name) bytes.", hint: "Shorten it.")
         }
         guard !name.unicodeScalars.contains(where: \.isControl) else {
             throw .invalid("The \(kind) name \(name.quoted) holds a control character.", hint: "Remove it.")
         }
+    }
+
+    /// The collection that each user has to themselves.
+    package static let own = "me"
+
+    /// The fields of one record, with the size of each value.
+    package static func check(fields: [(name: String, size: Int)]) throws(Failure) {
+        guard (1...Limits.fieldsInRecord).contains(fields.count) else {
+            throw .invalid(
+                "A record has 1 to \(Limits.fieldsInRecord) fields beside its name.",
+                hint: "Give it at least one, or fewer.")
+        }
+        for field in fields { try check(field.name, of: "field") }
+        guard fields.reduce(0, { $0 + $1.size }) <= Limits.record else { throw .recordTooLarge }
     }
 
     /// A collection as typed alone, where a trailing slash is harmless.

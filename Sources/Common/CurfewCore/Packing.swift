@@ -10,9 +10,9 @@ package struct Packer: Sendable {
         }
     }
 
-    package mutating func add(raw: some Sequence<UInt8>) { bytes += raw }
+    package mutating func add(raw: Bytes) { bytes += raw }
 
-    package mutating func add(sized: some Collection<UInt8>) {
+    package mutating func add(sized: Bytes) {
         add(number: UInt32(clamping: sized.count))
         bytes += sized
     }
@@ -24,15 +24,21 @@ package struct Unpacker {
 
     package init(_ bytes: Bytes) { rest = bytes[...] }
 
-    package mutating func raw(_ count: Int) -> Bytes? {
+    package mutating func raw(_ count: Int) -> Bytes? { slice(count).map(Bytes.init) }
+
+    package mutating func slice(_ count: Int) -> ArraySlice<UInt8>? {
         guard count <= rest.count else { return nil }
-        defer { rest = rest.dropFirst(count) }
-        return Bytes(rest.prefix(count))
+        defer { rest = rest[(rest.startIndex + count)...] }
+        return rest[..<(rest.startIndex + count)]
     }
 
     package mutating func number<Number: FixedWidthInteger>(_ type: Number.Type) -> Number? {
         raw(Number.bitWidth / 8)?.reduce(0) { $0 << 8 | Number(truncatingIfNeeded: $1) }
     }
 
-    package mutating func sized() -> Bytes? { number(UInt32.self).flatMap { raw(Int($0)) } }
+    package mutating func sized() -> Bytes? { sizedSlice().map(Bytes.init) }
+
+    package mutating func sizedSlice() -> ArraySlice<UInt8>? {
+        slice(4).flatMap { slice($0.reduce(0) { $0 << 8 | Int($1) }) }
+    }
 }

@@ -62,5 +62,12 @@ extension StringProtocol {
     }
 }
 
+/// "312 B", "1.5 MiB".
+package func spoken(bytes: Int) -> String {
+    let power = (1...3).last { bytes >= 1 << ($0 * 10) } ?? 0
+    let tenths = bytes * 10 >> (power * 10)
+    return "\(tenths / 10)\(tenths % 10 == 0 ? "" : ".\(tenths % 10)") \(["B", "KiB", "MiB", "GiB"][power])"
+}
+
 /// "1 device", "2 devices".
 package func counted(_ count: Int, _ noun: String) -> String { "\(count) \(noun)\(count == 1 ? "" : "s")" }

@@ -4,6 +4,9 @@ import CurfewSystem
 
 /// The account data key of one enrolment, which wraps the key of each record that the enrolment holds.
 package final class VaultKey: Sendable {
+    package static let unproved = Failure(
+        .untrusted, "The request does not prove the vault key.", hint: "Unlock the device first.")
+
     package let secret: SecretBytes
     private let enrolment: String
 
@@ -12,12 +15,14 @@ package final class VaultKey: Sendable {
         self.enrolment = enrolment
     }
 
-    package func wrap(_ recordKey: borrowing SecretBytes, of object: ObjectVersion) throws -> Bytes {
-        try context(object).seal(recordKey, under: secret)
-    }
+    package func recordKeys() throws -> KeyWrapper { try KeyWrapper(vaultKey: secret, enrolment: enrolment) }
 
-    package func unwrap(_ wrapped: Bytes, of object: ObjectVersion) throws -> SecretBytes {
-        try context(object).open(wrapped, under: secret, or: SealedRecord.damaged)
+    /// For a record on its way to the server, which proves that the device is unlocked.
+    package func cipher(forWrite subject: String) throws -> RecordCipher {
+        try RecordCipher(
+            key: Context(purpose: "own write").adding("account", enrolment).adding("request", subject).derive(
+                from: secret),
+            of: ObjectVersion(id: subject, version: 0))
     }
 
     /// Finds a record without an index of names.
@@ -40,9 +45,9 @@ package final class VaultKey: Sendable {
     }
 
     package func openKeyName(_ sealed: Bytes, nonce: String) throws -> String {
-        let refusal = Failure(.untrusted, "The request does not prove the vault key.", hint: "Unlock the device first.")
-        return String(
-            decoding: try context(request: nonce).open(sealed, under: secret, or: refusal).revealed(), as: UTF8.self)
+        String(
+            decoding: try context(request: nonce).open(sealed, under: secret, or: Self.unproved).revealed(),
+            as: UTF8.self)
     }
 
     private func context(key name: String) -> Context {
@@ -53,7 +58,4 @@ package final class VaultKey: Sendable {
         Context(purpose: "key name").adding("account", enrolment).adding("nonce", nonce)
     }
 
-    private func context(_ object: ObjectVersion) -> Context {
-        object.context("record key").adding("account", enrolment)
-    }
 }

@@ -81,8 +81,11 @@ package struct RecordView: Codable, Sendable {
     package var collection: String
     package var name: String
     package var updated: Timestamp
+    /// Of a document.
+    package var size: Int?
 
-    package init(path: RecordPath, updated: Timestamp) {
+    package init(path: RecordPath, updated: Timestamp, size: Int?) {
+        self.size = size
         (self.path, collection, name, self.updated) = (path.text, path.collection, path.name, updated)
     }
 }

@@ -20,6 +20,8 @@ package struct CheckIn: Message, Equatable {
     /// Under a hardware lease: the chip's clock, quoted for `nonce`, and the holder that approvals name.
     package var clock: Statement?
     package var holder: Blob?
+    /// Whether its syncs keep failing. Nil while it does not know.
+    package var syncFailing: Bool?
 
     package init(
         enrolment: String, nonce: String, counter: Int64, leaseId: String?, lease: String?, suspended: Bool = false,

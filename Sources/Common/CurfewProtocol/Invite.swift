@@ -62,7 +62,7 @@ package struct Invite: Equatable, Sendable {
         packer.add(raw: [Self.version] + fingerprint + code)
         packer.add(number: UInt32(clamping: keySet))
         packer.add(sized: pin ?? [])
-        packer.add(raw: url.text.utf8)
+        packer.add(raw: Bytes(url.text.utf8))
         return Self.prefix + (packer.bytes + Hashing.sha256(packer.bytes).prefix(4)).base64URL
     }
 }

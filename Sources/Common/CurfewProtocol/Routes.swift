@@ -14,6 +14,8 @@ package enum DeviceRoutes {
     package static let wait = Route<Wait, Hint>("wait")
     package static let receipt = Route<Receipt, Verdict>("receipt")
     package static let sync = Route<SyncRequest, Manifest>("sync")
+    package static let download = Route<Download, Blob>("download")
+    package static let write = Route<OwnWrite, OwnWritten>("write")
     package static let namedKey = Route<KeyRequest, KeyGrant>("key")
     package static let copyReport = Route<CopyReport, Empty>("copy-report")
     package static let startSignIn = Route<SignInStart, SignInOffer>("signin/start")
@@ -22,7 +24,7 @@ package enum DeviceRoutes {
     package static let changePassword = Route<PasswordChange, PasswordChanged>("password")
 
     /// The routes whose refusals are about what a person typed.
-    package static let credentialPaths = [startSignIn.path, prove.path, changePassword.path]
+    package static let credentialPaths = [startSignIn.path, prove.path, changePassword.path, write.path]
 
     /// The query parameter in which a device gives the number of its key set.
     package static let keySetParameter = "key_set"

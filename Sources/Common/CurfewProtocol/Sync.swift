@@ -22,8 +22,22 @@ package struct Manifest: Message {
     package struct Collection: Codable, Equatable, Sendable {
         package var id: String
         package var digest: Blob
+        /// The version of its last change.
+        package var revision: Int64
 
-        package init(id: String, digest: Blob) { (self.id, self.digest) = (id, digest) }
+        package init(id: String, digest: Blob, revision: Int64) {
+            (self.id, self.digest, self.revision) = (id, digest, revision)
+        }
+    }
+
+    package struct Document: Codable, Equatable, Sendable {
+        package var file: String
+        /// Of the plaintext.
+        package var size: Int
+        /// The `PieceHash` of the stream.
+        package var hash: Blob
+
+        package init(file: String, size: Int, hash: Blob) { (self.file, self.size, self.hash) = (file, size, hash) }
     }
 
     package struct Content: Codable, Equatable, Sendable {
@@ -32,8 +46,11 @@ package struct Manifest: Message {
         package var key: Blob
         /// What the device finds the record by.
         package var tag: Blob
+        package var document: Document?
 
-        package init(hash: Blob, key: Blob, tag: Blob) { (self.hash, self.key, self.tag) = (hash, key, tag) }
+        package init(hash: Blob, key: Blob, tag: Blob, document: Document?) {
+            (self.hash, self.key, self.tag, self.document) = (hash, key, tag, document)
+        }
     }
 
     package struct Entry: Codable, Equatable, Sendable {

@@ -38,6 +38,13 @@ package final class Database: @unchecked Sendable {
     /// Moves the WAL into the database and empties it, unless a reader is in the way.
     package func checkpoint() { sqlite3_wal_checkpoint_v2(handle, nil, SQLITE_CHECKPOINT_TRUNCATE, nil, nil) }
 
+    /// For a large change, whose indexes would otherwise be read and written many times over.
+    package func withLargeCache<Value>(_ body: () throws -> Value) throws -> Value {
+        try execute("PRAGMA cache_size = -16384")
+        defer { try? execute("PRAGMA cache_size = -2000; PRAGMA shrink_memory") }
+        return try body()
+    }
+
     /// Runs the scripts that this database has not had yet. A released script is never edited.
     package func migrate(_ scripts: [String]) throws {
         func version() throws -> Int { try first("PRAGMA user_version") { Int($0.integer()) } ?? 0 }
@@ -63,11 +70,13 @@ package final class Database: @unchecked Sendable {
     }
 
     /// Undoes the changes of `body` if it fails. It throws if the enclosing transaction is lost too.
-    package func savepoint<Value>(_ body: () throws -> Value) throws -> Result<Value, any Error> {
+    package func savepoint<Value>(keeping: Bool = true, _ body: () throws -> Value) throws -> Result<Value, any Error> {
         try run("SAVEPOINT step")
         let result = Result(catching: body)
         if case .failure(let error) = result {
             guard isInTransaction else { throw error }
+            try run("ROLLBACK TO step")
+        } else if !keeping {
             try run("ROLLBACK TO step")
         }
         try run("RELEASE step")

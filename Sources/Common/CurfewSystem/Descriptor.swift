@@ -33,6 +33,15 @@ package final class Descriptor: Sendable {
 
     deinit { close(number) }
 
+    /// Lets go of the file now, whoever still refers to this object.
+    package func abandon() throws {
+        let nothing = try Files.open("/dev/null")
+        defer { withExtendedLifetime(nothing) {} }
+        guard dup2(nothing.number, number) >= 0, fcntl(number, F_SETFD, FD_CLOEXEC) == 0 else {
+            throw Failure.system("close \(name)")
+        }
+    }
+
     /// Reads until `buffer` is full or the file ends, and returns the count.
     package func read(into buffer: UnsafeMutableRawBufferPointer, at offset: Int? = nil) throws -> Int {
         var done = 0
@@ -63,15 +72,24 @@ package final class Descriptor: Sendable {
     }
 
     private func store(_ buffer: UnsafeRawBufferPointer, _ offset: Int) throws {
+        try write(buffer, at: offset)
+        guard fdatasync(number) == 0 else { throw Failure.system("write \(name)") }
+    }
+
+    /// Leaves it to the system when the bytes reach the disk.
+    package func write(_ buffer: UnsafeRawBufferPointer, at offset: Int) throws {
         var done = 0
         while done < buffer.count, let start = buffer.baseAddress {
             let count = pwrite(number, start + done, buffer.count - done, offset + done)
             if count >= 0 { done += count } else if errno != EINTR { throw Failure.system("write \(name)") }
         }
-        guard fdatasync(number) == 0 else { throw Failure.system("write \(name)") }
     }
 
     package func size() throws -> Int { try status().st_size }
+
+    package func kind() throws -> Files.Kind { Files.Kind(try status()) }
+
+    package func isOwn() throws -> Bool { try status().st_uid == geteuid() }
 
     /// Whether nobody but the owner may use the file.
     package func isPrivate() throws -> Bool { try status().st_mode & 0o077 == 0 }

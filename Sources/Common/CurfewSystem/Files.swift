@@ -1,8 +1,19 @@
+import CLinux
 import CurfewCore
 import Glibc
 
 /// Files and folders that only their owner may use. "Not there" is nil; "could not be read" is an error.
 package enum Files {
+    package enum Kind: Equatable {
+        case file(size: Int)
+        case folder, other
+
+        init(_ status: stat) {
+            let type = status.st_mode & S_IFMT
+            self = type == S_IFREG ? .file(size: status.st_size) : type == S_IFDIR ? .folder : .other
+        }
+    }
+
     package static func openIfPresent(_ path: String, writable: Bool = false) throws -> Descriptor? {
         let number = Glibc.open(path, (writable ? O_RDWR : O_RDONLY) | O_CLOEXEC)
         return number < 0 && errno == ENOENT ? nil : try Descriptor(number, name: path)
@@ -21,18 +32,27 @@ package enum Files {
     package static func read(_ path: String, limit: Int) throws -> Bytes { try read(open(path), limit: limit) }
 
     package static func read(_ file: Descriptor, limit: Int) throws -> Bytes {
-        let bytes = try file.read(upTo: limit + 1)
-        guard bytes.count <= limit else {
+        // The kernel's own files claim the size of a page, whatever they hold.
+        guard try file.size() <= max(limit, 64 << 10), case let bytes = try file.read(upTo: limit + 1),
+            bytes.count <= limit
+        else {
             throw Failure.invalid("\(file.name) is larger than the limit of \(limit) bytes.", hint: "Make it smaller.")
         }
         return bytes
     }
 
-    /// Reads a file that a person named, so that any failure is theirs to correct.
+    /// Opens a file that a person named, where `-` is the input. Any failure is theirs to correct.
+    package static func openInput(_ path: String) throws(Failure) -> Descriptor {
+        try input(path) { try path == "-" ? Descriptor(dup(STDIN_FILENO), name: "standard input") : open(path) }
+    }
+
     package static func readInput(_ path: String, limit: Int) throws(Failure) -> Bytes {
+        try input(path) { try read(openInput(path), limit: limit) }
+    }
+
+    private static func input<Value>(_ path: String, _ body: () throws -> Value) throws(Failure) -> Value {
         do {
-            return try path == "-"
-                ? read(Descriptor(dup(STDIN_FILENO), name: "standard input"), limit: limit) : read(path, limit: limit)
+            return try body()
         } catch {
             var failure = Failure(error)
             failure.code = .invalidInput
@@ -51,6 +71,10 @@ package enum Files {
         unlink(draft)
         defer { unlink(draft) }
         try write(Descriptor(Glibc.open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o600), name: path))
+        try move(draft, to: path)
+    }
+
+    package static func move(_ draft: String, to path: String) throws {
         guard rename(draft, path) == 0 else { throw Failure.system("write \(path)") }
         try syncFolder(parent(of: path))
     }
@@ -63,11 +87,19 @@ package enum Files {
         try syncFolder(parent(of: path))
     }
 
-    package static func exists(_ path: String) throws -> Bool {
+    package static func exists(_ path: String) throws -> Bool { try kind(of: path) != nil }
+
+    /// A link is `other`.
+    package static func kind(of path: String) throws -> Kind? {
         var status = stat()
-        if lstat(path, &status) == 0 { return true }
+        if lstat(path, &status) == 0 { return Kind(status) }
         guard errno == ENOENT else { throw Failure.system("read \(path)") }
-        return false
+        return nil
+    }
+
+    package static func space(at path: String) -> (free: Int, isMemory: Bool)? {
+        var (free, isMemory): (UInt, Int32) = (0, 0)
+        return curfew_free_space(path, &free, &isMemory) == 0 ? (Int(clamping: free), isMemory == 1) : nil
     }
 
     /// The names in a folder, or none if it is not there.

@@ -8,12 +8,14 @@ package enum Stream: Int32, Sendable {
 
     /// Writes unbuffered. False means that not everything could be written.
     @discardableResult
-    package func write(_ bytes: Bytes) -> Bool {
-        var rest = bytes[...]
+    package func write(_ bytes: Bytes) -> Bool { bytes.withUnsafeBytes { write(buffer: $0) } }
+
+    package func write(buffer: UnsafeRawBufferPointer) -> Bool {
+        var rest = buffer
         while !rest.isEmpty {
-            let count = rest.withUnsafeBytes { Glibc.write(rawValue, $0.baseAddress, $0.count) }
+            let count = Glibc.write(rawValue, rest.baseAddress, rest.count)
             if count >= 0 {
-                rest = rest.dropFirst(count)
+                rest = UnsafeRawBufferPointer(rebasing: rest[count...])
             } else if errno == EAGAIN {
                 _ = waitUntilReady([rawValue], toWrite: true, until: .never)
             } else if errno != EINTR {

@@ -3,8 +3,10 @@ import Glibc
 
 /// A key, password or plaintext. It lives in locked memory outside core dumps and wipes itself.
 package struct SecretBytes: ~Copyable, @unchecked Sendable {
-    private let memory: UnsafeMutableRawBufferPointer
+    private var memory: UnsafeMutableRawBufferPointer
     package private(set) var count = 0
+
+    package init() { memory = LockedMemory.allocate(0) }
 
     /// `fill` writes up to `capacity` bytes and returns how many.
     package init(capacity: Int, fill: (UnsafeMutableRawBufferPointer) throws -> Int) rethrows {
@@ -24,6 +26,19 @@ package struct SecretBytes: ~Copyable, @unchecked Sendable {
 
     package func withBytes<Result: ~Copyable>(_ body: (UnsafeRawBufferPointer) throws -> Result) rethrows -> Result {
         try body(UnsafeRawBufferPointer(start: memory.baseAddress, count: count))
+    }
+
+    /// Keeps the memory, which is wiped when the value goes.
+    package mutating func removeAll() { count = 0 }
+
+    /// `fill` writes up to `limit` more bytes and returns how many.
+    package mutating func append(upTo limit: Int, fill: (UnsafeMutableRawBufferPointer) throws -> Int) rethrows {
+        if count + limit > memory.count {
+            let larger = LockedMemory.allocate(count + limit)
+            withBytes { larger.copyMemory(from: $0) }
+            LockedMemory.release(exchange(&memory, with: larger))
+        }
+        count += min(try fill(UnsafeMutableRawBufferPointer(rebasing: memory[count..<count + limit])), limit)
     }
 
     package func copy() -> SecretBytes { withBytes { SecretBytes(copying: $0) } }
@@ -56,27 +71,33 @@ package final class HeldSecret: Sendable {
     package init(_ bytes: consuming SecretBytes) { self.bytes = bytes }
 }
 
-/// Pages that are kept out of swap and core dumps. Keys share pages, as the limit on locked memory is small.
+/// Pages that are kept out of swap and core dumps. Short values share pages, as the limit on locked memory is small.
 enum LockedMemory {
-    private static let cell = 64
+    private static let cellSizes = [64, 512]
     private static let page = Int(getpagesize())
-    private static let freeCells = Guarded<[UnsafeMutableRawPointer]>([])
+    private static let freeCells = Guarded(cellSizes.map { _ in [UnsafeMutableRawPointer]() })
 
     static func allocate(_ size: Int) -> UnsafeMutableRawBufferPointer {
-        guard size <= cell else { return UnsafeMutableRawBufferPointer(start: map(size), count: size) }
+        guard let kind = cellSizes.firstIndex(where: { size <= $0 }) else {
+            return UnsafeMutableRawBufferPointer(start: map(size), count: size)
+        }
         return freeCells.withLock { cells in
-            if cells.isEmpty {
+            if cells[kind].isEmpty {
                 let start = map(page)
-                cells = stride(from: 0, to: page, by: cell).map { start + $0 }
+                cells[kind] = stride(from: 0, to: page, by: cellSizes[kind]).map { start + $0 }
             }
-            return UnsafeMutableRawBufferPointer(start: cells.removeLast(), count: cell)
+            return UnsafeMutableRawBufferPointer(start: cells[kind].removeLast(), count: cellSizes[kind])
         }
     }
 
     static func release(_ memory: UnsafeMutableRawBufferPointer) {
         guard let start = memory.baseAddress else { return }
         explicit_bzero(start, memory.count)
-        if memory.count == cell { freeCells.withLock { $0.append(start) } } else { munmap(start, memory.count) }
+        if let kind = cellSizes.firstIndex(of: memory.count) {
+            freeCells.withLock { $0[kind].append(start) }
+        } else {
+            munmap(start, memory.count)
+        }
     }
 
     /// Whether the system lets this process lock a page at all.

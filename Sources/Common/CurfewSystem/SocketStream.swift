@@ -1,3 +1,4 @@
+import CLinux
 import CurfewCore
 import Glibc
 
@@ -32,6 +33,20 @@ package struct SocketStream: Sendable {
         try secret.withBytes { try empty($0, until: deadline) }
     }
 
+    /// The descriptor travels with one byte.
+    package func send(_ descriptor: Descriptor, until deadline: Deadline) throws {
+        try transfer(1, toWrite: true, deadline) { _ in curfew_send_descriptor(socket.number, descriptor.number) }
+    }
+
+    package func receiveDescriptor(until deadline: Deadline) throws -> Descriptor {
+        var number: Int32 = -1
+        try transfer(1, toWrite: false, deadline) { _ in curfew_receive_descriptor(socket.number, &number) }
+        return try Descriptor(number, name: "what the other end sent")
+    }
+
+    /// The other end reads to the end, and the connection stays until it closes.
+    package func finishSending() { shutdown(socket.number, Int32(SHUT_WR)) }
+
     /// Whether the other end has closed. One that has only finished sending has not.
     package var hasEnded: Bool {
         var watched = pollfd(fd: socket.number, events: 0, revents: 0)
@@ -49,7 +64,7 @@ package struct SocketStream: Sendable {
     private func empty(_ buffer: UnsafeRawBufferPointer, until deadline: Deadline) throws {
         guard let start = buffer.baseAddress else { return }
         try transfer(buffer.count, toWrite: true, deadline) {
-            send(socket.number, start + $0, buffer.count - $0, Int32(MSG_NOSIGNAL))
+            Glibc.send(socket.number, start + $0, buffer.count - $0, Int32(MSG_NOSIGNAL))
         }
     }
 

@@ -8,9 +8,10 @@ public struct CurfewClient: Sendable {
 
     package static let defaultSocket = "/run/curfew/socket"
     /// How long a call that needs neither the network nor a person may take.
-    private static let patience: Int64 = 60
+    static let patience: Int64 = 60
 
-    private let socket: String
+    let socket: String
+    package var onProgress: @Sendable (Progress) -> Void = { _ in }
     /// Whether a person answers the prompts, so that a slip can be asked about again.
     public var isInteractive = false
     /// Gets what the user must do without typing, such as touching a security key.
@@ -48,7 +49,8 @@ public struct CurfewClient: Sendable {
     /// `answer` is not called if the device is stale or already unlocked. `factor` is one of `Status.factors`.
     @discardableResult
     public func unlock(with factor: String = "password", answer: @escaping Answer) async throws -> Status {
-        try await perform(WireRequest(.unlock, factor: factor), answering: answer)
+        Temporaries.sweep()
+        return try await perform(WireRequest(.unlock, factor: factor), answering: answer)
     }
 
     /// Adds or replaces a `pin`, `security_key` or `recovery_key`. A recovery key is returned, this once.
@@ -70,33 +72,13 @@ public struct CurfewClient: Sendable {
 
     @discardableResult
     public func lock() async throws -> Status {
-        try await perform(WireRequest(.lock), until: .after(seconds: Self.patience))
+        defer { Temporaries.sweep() }
+        return try await perform(WireRequest(.lock), until: .after(seconds: Self.patience))
     }
 
     @discardableResult
     public func changePassword(answer: @escaping Answer) async throws -> Status {
         try await perform(WireRequest(.passwd), answering: answer)
-    }
-
-    /// The paths of the records, as `COLLECTION/NAME`, sorted.
-    public func list(collection: String? = nil) async throws -> [String] {
-        var request = WireRequest(.list)
-        request.collection = collection
-        return try await DaemonCall.make(request, to: socket) { call in
-            var paths: [String] = []
-            while case let page = try await call.receive(\.paths, until: .after(seconds: Self.patience)), !page.isEmpty
-            {
-                paths += page
-            }
-            return paths
-        }
-    }
-
-    /// The fields of a record, or the one named.
-    public func get(_ path: String, field: String? = nil) async throws -> [String: Secret] {
-        var request = WireRequest(.get)
-        (request.path, request.field) = (path, field)
-        return Dictionary(try await values(request, until: .after(seconds: Self.patience))) { $1 }
     }
 
     /// This device's 256-bit key of that name, for an app's own store. Its first use needs the server.
@@ -137,7 +119,7 @@ public struct CurfewClient: Sendable {
         }
     }
 
-    private func values(_ request: WireRequest, until deadline: Deadline = .never, answering answer: Answer? = nil)
+    func values(_ request: WireRequest, until deadline: Deadline = .never, answering answer: Answer? = nil)
         async throws -> [(name: String, value: Secret)]
     {
         try await DaemonCall.make(request, to: socket) { call in
@@ -152,7 +134,9 @@ public struct CurfewClient: Sendable {
         var request = request
         request.interactive = isInteractive
         return try await DaemonCall.make(request, to: socket) {
-            Status(report: try await $0.receive(\.status, until: deadline, answering: answer, onNotice: onNotice))
+            Status(
+                report: try await $0.receive(
+                    \.status, until: deadline, answering: answer, onNotice: onNotice, onProgress: onProgress))
         }
     }
 }

@@ -7,13 +7,17 @@ struct DaemonCall: Sendable {
 
     private let frames: Frames
 
+    var socket: Descriptor { frames.stream.socket }
+
     /// Sends the request, and hangs up when `body` ends or the task is cancelled.
-    static func make<Value>(_ request: WireRequest, to path: String, _ body: (DaemonCall) async throws -> Value)
+    static func make<Value>(
+        _ request: WireRequest, to path: String, hangingUp: Bool = true, _ body: (DaemonCall) async throws -> Value
+    )
         async throws -> Value
     {
         do {
             let call = DaemonCall(frames: Frames(try connect(path), receivingUpTo: Limits.frameFromDaemon))
-            defer { call.frames.stream.hangUp() }
+            defer { if hangingUp { call.frames.stream.hangUp() } }
             // If the daemon has already refused the connection, its reason is waiting to be read.
             try? call.frames.send(request, until: .after(seconds: Limits.frameSeconds))
             return try await withTaskCancellationHandler(
@@ -32,27 +36,39 @@ struct DaemonCall: Sendable {
     /// The next reply that is not a prompt.
     func receive<Part>(
         _ part: (WireReply) -> Part?, until deadline: Deadline = .never, answering answer: CurfewClient.Answer? = nil,
-        onNotice: (String) -> Void = { _ in }
+        onNotice: (String) -> Void = { _ in }, onProgress: (Progress) -> Void = { _ in }
     ) async throws -> Part {
         while true {
-            let reply = try await offload { try frames.receive(WireReply.self, until: deadline) }
+            let reply = try await whenReadable { try frames.receive(WireReply.self, until: deadline) }
             if let failure = reply.error { throw failure }
             if let found = part(reply) { return found }
-            if let notice = reply.notice {
-                onNotice(notice)
-                continue
-            }
+            if reply.notice.map(onNotice) ?? reply.progress.map(onProgress) != nil { continue }
             guard let prompt = reply.prompt, let answer else { throw Self.nonsense }
             try await respond(to: prompt, with: answer)
         }
     }
 
     func receiveValues(_ count: Int) async throws -> [Secret] {
-        try await offload {
+        guard count > 0 else { return [] }
+        return try await whenReadable {
             try (0..<count).map { _ in
                 Secret(taking: try frames.receiveRaw(until: .after(seconds: Limits.frameSeconds)))
             }
         }
+    }
+
+    func receiveStream(_ receive: @escaping @Sendable (UnsafeRawBufferPointer) throws -> Void) async throws {
+        if let failure = try await offload({ try frames.receiveStream(receive) }).error { throw failure }
+    }
+
+    /// If the daemon has stopped listening, its reason is the next reply.
+    func send(_ value: Secret) async throws {
+        _ = try await offload { try? frames.send(raw: value.bytes, until: .after(seconds: Limits.frameSeconds)) }
+    }
+
+    /// Most replies come sooner than a thread could be started to wait for them.
+    private func whenReadable<Value: Sendable>(_ read: @escaping @Sendable () throws -> Value) async throws -> Value {
+        waitUntilReady([socket.number], until: .after(milliseconds: 3)).isEmpty ? try await offload(read) : try read()
     }
 
     /// The question is withdrawn as soon as the daemon speaks or goes, so nobody types into a dead prompt.

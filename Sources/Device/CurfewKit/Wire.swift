@@ -7,6 +7,7 @@ package struct WireRequest: Codable, Sendable {
 
     package enum Command: String, Sendable {
         case status, watch, signin, signout, checkin, sync, unlock, lock, list, get, passwd, doctor, key, hold
+        case search, cat, put, remove, lend
         case addFactor = "add_factor"
         case removeFactor = "remove_factor"
     }
@@ -21,6 +22,12 @@ package struct WireRequest: Codable, Sendable {
     package var field: String?
     package var factor: String?
     package var key: String?
+    package var text: String?
+    package var offset: Int?
+    package var length: Int?
+    package var seconds: Int64?
+    /// Of a record to put. A document has none.
+    package var fields: [String]?
     /// Whether a person answers the prompts, and can be asked again after a slip.
     package var interactive: Bool?
 
@@ -34,20 +41,49 @@ package struct WireReply: Codable, Sendable {
     package var prompt: Prompt?
     package var status: StatusReport?
     /// An empty list ends a listing.
-    package var paths: [String]?
-    /// One raw frame follows for each name.
+    package var entries: [Entry]?
+    /// One raw frame follows for each name: from the daemon, or in a `put` from the client.
     package var fields: [String]?
+    /// Of a document. A `SharedWindow` follows, and a raw frame for each slot, until an error or empty `fields`.
+    package var size: Int?
+    package var progress: Progress?
     /// Something to tell the user while the request goes on.
     package var notice: String?
     package var findings: [Finding]?
 
     package init(
-        error: Failure? = nil, prompt: Prompt? = nil, status: StatusReport? = nil, paths: [String]? = nil,
-        fields: [String]? = nil, notice: String? = nil, findings: [Finding]? = nil
+        error: Failure? = nil, prompt: Prompt? = nil, status: StatusReport? = nil, entries: [Entry]? = nil,
+        fields: [String]? = nil, size: Int? = nil, progress: Progress? = nil, notice: String? = nil,
+        findings: [Finding]? = nil
     ) {
-        (self.notice, self.findings) = (notice, findings)
-        (self.error, self.prompt, self.status, self.paths, self.fields) = (error, prompt, status, paths, fields)
+        (self.notice, self.findings, self.size, self.progress) = (notice, findings, size, progress)
+        (self.error, self.prompt, self.status, self.entries, self.fields) = (error, prompt, status, entries, fields)
     }
+}
+
+/// One line of a listing.
+package struct Entry: Codable, Sendable {
+    package var path: String
+    /// Of a document.
+    package var size: Int?
+    /// Those in which a search found a word.
+    package var fields: [String]?
+
+    package init(path: String, size: Int?, fields: [String]?) {
+        (self.path, self.size, self.fields) = (path, size, fields)
+    }
+}
+
+package struct Progress: Codable, Sendable {
+    package enum Unit: String, Codable, Sendable {
+        case records, bytes
+    }
+
+    package var unit: Unit
+    package var done: Int
+    package var total: Int
+
+    package init(_ unit: Unit, done: Int, total: Int) { (self.unit, self.done, self.total) = (unit, done, total) }
 }
 
 /// Frames on the daemon's socket: a 32-bit big-endian length, a kind, and that many bytes.
@@ -76,11 +112,34 @@ package struct Frames: Sendable {
     }
 
     package func receive<Message: Decodable>(_ type: Message.Type, until deadline: Deadline) throws -> Message {
-        try JSON.decode(type, from: stream.read(length(of: .json, deadline), until: deadline))
+        try JSON.decode(type, from: stream.read(next([.json], upTo: nil, deadline).length, until: deadline))
     }
 
-    package func receiveRaw(until deadline: Deadline) throws -> SecretBytes {
-        try stream.readSecret(length(of: .raw, deadline), until: deadline)
+    package func receiveRaw(upTo limit: Int? = nil, until deadline: Deadline) throws -> SecretBytes {
+        try stream.readSecret(next([.raw], upTo: limit, deadline).length, until: deadline)
+    }
+
+    /// Says which bytes of the window's next slot are filled.
+    package func send(filled: Range<Int>, until deadline: Deadline) throws {
+        var packer = Packer()
+        for number in [filled.lowerBound, filled.count] { packer.add(number: UInt32(number)) }
+        try stream.write(header(.raw, 8) + packer.bytes, until: deadline)
+    }
+
+    /// Gives `receive` each filled slot, frees it with an empty frame, and returns the message that ends them.
+    func receiveStream(_ receive: (UnsafeRawBufferPointer) throws -> Void) throws -> WireReply {
+        let window = try SharedWindow(stream.receiveDescriptor(until: .after(seconds: Limits.frameSeconds)))
+        var turn = 0
+        while true {
+            let (kind, length) = try next([.raw, .json], upTo: nil, .never)
+            let content = try stream.read(length, until: .never)
+            guard kind == .raw else { return try JSON.decode(WireReply.self, from: content) }
+            var numbers = Unpacker(content)
+            let (start, count) = (Int(numbers.number(UInt32.self) ?? 0), Int(numbers.number(UInt32.self) ?? 0))
+            try receive(UnsafeRawBufferPointer(rebasing: window.slot(turn).dropFirst(start).prefix(count)))
+            try? stream.write(header(.raw, 0), until: .after(seconds: Limits.frameSeconds))
+            turn += 1
+        }
     }
 
     private func header(_ kind: Kind, _ length: Int) -> Bytes {
@@ -89,16 +148,17 @@ package struct Frames: Sendable {
         return packer.bytes + [kind.rawValue]
     }
 
-    private func length(of kind: Kind, _ deadline: Deadline) throws -> Int {
-        var header = Unpacker(try stream.read(5, until: deadline))
-        guard let length = header.number(UInt32.self), header.number(UInt8.self) == kind.rawValue else {
+    private func next(_ kinds: [Kind], upTo other: Int?, _ deadline: Deadline) throws -> (kind: Kind, length: Int) {
+        let (header, limit) = (try stream.read(5, until: deadline), other ?? limit)
+        let length = header.prefix(4).reduce(0) { $0 << 8 | Int($1) }
+        guard let kind = Kind(rawValue: header[4]), kinds.contains(kind) else {
             throw Failure.invalid(
-                "What arrived on the socket is not a \(kind) frame.",
+                "What arrived on the socket is not a \(kinds[0]) frame.",
                 hint: "Use curfew or CurfewKit to talk to curfewd.")
         }
         guard length <= limit else {
             throw Failure.invalid("The frame is larger than the limit of \(limit) bytes.", hint: "Send less.")
         }
-        return Int(length)
+        return (kind, length)
     }
 }

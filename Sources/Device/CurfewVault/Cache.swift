@@ -14,74 +14,124 @@ package final class Cache: Sendable {
         package init(stamp: String, time: Int64) { (self.stamp, self.time) = (stamp, time) }
     }
 
+    package struct Item: Sendable {
+        package let path: RecordPath
+        /// Of a document.
+        package let size: Int?
+        /// The fields in which a search found something.
+        package var fields: [String]?
+    }
+
     private static let schema = [
         """
         CREATE TABLE mark (only INTEGER PRIMARY KEY, stamp TEXT NOT NULL, time INTEGER NOT NULL);
-        CREATE TABLE collections (id TEXT PRIMARY KEY, cursor INTEGER NOT NULL, digest BLOB NOT NULL);
+        CREATE TABLE collections (
+            id TEXT PRIMARY KEY, cursor INTEGER NOT NULL, digest BLOB NOT NULL, records INTEGER NOT NULL
+        );
         CREATE TABLE records (
             id TEXT PRIMARY KEY, collection TEXT NOT NULL REFERENCES collections ON DELETE CASCADE,
-            version INTEGER NOT NULL, tag BLOB NOT NULL, key BLOB NOT NULL, hash BLOB NOT NULL, name BLOB NOT NULL,
-            body BLOB NOT NULL
+            version INTEGER NOT NULL, tag BLOB NOT NULL, key BLOB NOT NULL, hash BLOB NOT NULL,
+            file TEXT, size INTEGER, file_hash BLOB, name BLOB NOT NULL, body BLOB NOT NULL
         );
         CREATE INDEX records_by_tag ON records (tag);
         CREATE INDEX records_by_collection ON records (collection);
+        CREATE INDEX records_by_file ON records (file) WHERE file IS NOT NULL;
+
+        -- A sync in progress. A fresh arrival replaces its whole collection, and a row without a hash is a removal.
+        CREATE TABLE arrivals (id TEXT PRIMARY KEY, cursor INTEGER NOT NULL, is_fresh INTEGER NOT NULL);
+        CREATE TABLE incoming (
+            id TEXT PRIMARY KEY, collection TEXT NOT NULL REFERENCES arrivals ON DELETE CASCADE,
+            version INTEGER NOT NULL, tag BLOB, key BLOB, hash BLOB, file TEXT, size INTEGER, file_hash BLOB,
+            name BLOB, body BLOB
+        );
+        CREATE INDEX incoming_by_collection ON incoming (collection);
         """
     ]
 
     private let path: String
-    private let reader = Guarded<Database?>(nil)
+    private let documents: DocumentFolder
+    /// The second is for searches, so that they hold up no other read.
+    private let readers = [Guarded<Database?>(nil), Guarded<Database?>(nil)]
     private let writer = Guarded<Database?>(nil)
-    private let condition = Guarded((isDamaged: false, isClosed: false))
+    private let condition = Guarded((isDamaged: false, lacksDocument: false, isClosed: false))
 
-    package init(path: String) { self.path = path }
+    package init(path: String) {
+        (self.path, documents) = (path, DocumentFolder(path: Files.parent(of: path) + "/documents"))
+    }
 
     /// Nil until the first sync, and once damage has been seen.
     package var mark: Mark? {
         let found = try? read {
             try $0.first("SELECT stamp, time FROM mark") { Mark(stamp: $0.text(), time: $0.integer()) }
         }
-        return condition.current.isDamaged ? nil : found
+        return condition.withLock { $0.isDamaged || $0.lacksDocument } ? nil : found
     }
 
     package func count() throws -> Int {
-        try read { try $0.first("SELECT count(*) FROM records") { Int($0.integer()) } ?? 0 }
+        try read { try $0.first("SELECT sum(records) FROM collections") { Int($0.integer()) } ?? 0 }
     }
 
     package func fields(of path: RecordPath, key vaultKey: VaultKey) throws -> [OpenField]? {
         try read { database in
             try database.first("SELECT id, version, key, body FROM records WHERE tag = ?", vaultKey.tag(for: path)) {
                 row in
-                let object = ObjectVersion(id: row.text(), version: row.integer())
-                let key = try vaultKey.unwrap(row.bytes(), of: object)
+                let cipher = try Self.cipher(of: &row, vaultKey.recordKeys())
                 let record = try SealedRecord(row.bytes())
                 // The row's tag only finds it. The sealed name says which record it is.
-                guard try SealedRecord.path(record.name, of: object, key: key) == path else {
-                    throw SealedRecord.damaged
+                guard try cipher.path(record.name) == path else { throw SealedRecord.damaged }
+                return try cipher.fields(of: record)
+            }
+        }
+    }
+
+    /// A document that turns out damaged is deleted, and fetched again by the next sync.
+    package func reader(of document: DocumentKey) throws -> DocumentReader {
+        try DocumentReader(documents.open(document.file), key: document) { [self] in
+            try? documents.remove(document.file)
+            condition.withLock { $0.lacksDocument = true }
+        }
+    }
+
+    package func items(key vaultKey: VaultKey) throws -> [Item] {
+        let keys = try vaultKey.recordKeys()
+        return try read { database in
+            try database.all("SELECT id, version, key, name, size FROM records") { row in
+                Item(
+                    path: try Self.cipher(of: &row, keys).path(row.bytes()[...]),
+                    size: row.optionalInteger().map(Int.init))
+            }
+        }
+    }
+
+    /// Decrypts every record in turn, as there is no index. The content of documents is left out.
+    package func search(for text: String, key vaultKey: VaultKey) throws -> [Item] {
+        var words = try SearchWords(text)
+        let keys = try vaultKey.recordKeys()
+        var found: [Item] = []
+        try read(on: readers[1]) { database in
+            try database.step("SELECT id, version, key, body, size FROM records", []) { row in
+                let cipher = try Self.cipher(of: &row, keys)
+                let (record, size) = (try SealedRecord(row.bytes()), row.optionalInteger().map(Int.init))
+                if let fields = try cipher.match(&words, in: record, withValues: size == nil) {
+                    found.append(Item(path: try cipher.path(record.name), size: size, fields: fields))
                 }
-                return try record.open(as: object, key: key)
+                return true
             }
         }
+        return found
     }
 
-    package func paths(key vaultKey: VaultKey) throws -> [RecordPath] {
-        try read { database in
-            try database.all("SELECT id, version, key, name FROM records") { row in
-                let object = ObjectVersion(id: row.text(), version: row.integer())
-                let key = try vaultKey.unwrap(row.bytes(), of: object)
-                return try SealedRecord.path(row.bytes(), of: object, key: key)
-            }
-        }
-    }
-
-    /// Applies all of a sync or none of it. A cache that was found damaged is fetched anew.
+    /// Returns whether anything changed. A cache that was found damaged is fetched anew.
     package func update(_ body: (CacheUpdate) throws -> Void) throws -> Bool {
         try writer.withLock { connection in
             do {
                 return try update(&connection, body)
             } catch let failure as Failure where failure.code == .corrupt {
-                try reader.withLock { other in
-                    (connection, other) = (nil, nil)
-                    for suffix in ["", "-wal", "-shm"] { try Files.remove(path + suffix) }
+                try readers[0].withLock { first in
+                    try readers[1].withLock { second in
+                        (connection, first, second) = (nil, nil, nil)
+                        for suffix in ["", "-wal", "-shm"] { try Files.remove(path + suffix) }
+                    }
                 }
                 return try update(&connection, body)
             }
@@ -91,26 +141,30 @@ package final class Cache: Sendable {
     /// Waits for a sync in progress. Nothing opens the files afterwards.
     package func close() {
         condition.withLock { $0.isClosed = true }
-        writer.withLock { $0 = nil }
-        reader.withLock { $0 = nil }
+        for connection in [writer] + readers { connection.withLock { $0 = nil } }
+    }
+
+    private static func cipher(of row: inout Row, _ keys: KeyWrapper) throws -> RecordCipher {
+        let object = ObjectVersion(id: row.text(), version: row.integer())
+        return try keys.unwrap(row.bytes(), of: object)
     }
 
     private func update(_ connection: inout Database?, _ body: (CacheUpdate) throws -> Void) throws -> Bool {
-        let update = CacheUpdate(try open(&connection, create: true))
-        let isDamaged = condition.current.isDamaged
-        try update.database.transaction {
-            if isDamaged { try update.keep(only: []) }
-            try body(update)
+        let update = CacheUpdate(try open(&connection, create: true), documents: documents)
+        let seen = condition.current
+        if seen.isDamaged || seen.lacksDocument {
+            try update.restart(seen.isDamaged ? Array(update.cursors().keys) : [])
+            condition.withLock { ($0.isDamaged, $0.lacksDocument) = (false, false) }
         }
-        if isDamaged { condition.withLock { $0.isDamaged = false } }
         // What was removed or replaced must not live on in the WAL.
-        if update.isChanged { update.database.checkpoint() }
+        defer { if update.isChanged { update.database.checkpoint() } }
+        try body(update)
         return update.isChanged
     }
 
-    private func read<Value>(_ body: (Database) throws -> Value) throws -> Value {
+    private func read<Value>(on reader: Guarded<Database?>? = nil, _ body: (Database) throws -> Value) throws -> Value {
         do {
-            return try reader.withLock { try body(open(&$0, create: false)) }
+            return try (reader ?? readers[0]).withLock { try body(open(&$0, create: false)) }
         } catch let failure as Failure where failure.code == .corrupt {
             condition.withLock { $0.isDamaged = true }
             throw SealedRecord.damaged

@@ -4,65 +4,161 @@ import CurfewEnvelope
 import CurfewProtocol
 import CurfewSQLite
 
-/// A sync in progress. It needs no vault key, so it works while locked.
+/// A sync in progress. It needs no vault key, so it works while locked. Each page is stored as it comes, out of
+/// sight, so that a sync resumes; `publish` shows all of them at once.
 package final class CacheUpdate {
+    /// A collection as it will be.
+    package struct Outcome {
+        fileprivate let id: String
+        fileprivate var digest = CollectionDigest.empty
+        fileprivate var records: Int64 = 0
+    }
+
     let database: Database
+    package let documents: DocumentFolder
     private(set) var isChanged = false
 
-    init(_ database: Database) { self.database = database }
+    init(_ database: Database, documents: DocumentFolder) { (self.database, self.documents) = (database, documents) }
 
     package func cursors() throws -> [String: Int64] {
-        Dictionary(try database.all("SELECT id, cursor FROM collections") { ($0.text(), $0.integer()) }) { $1 }
-    }
-
-    /// Stores one page. Each body must be the one that the signed manifest lists.
-    package func apply(_ verified: Verified<Manifest>, bodies: [Blob]) throws {
-        let manifest = verified.payload
-        try keep(only: manifest.collections.map(\.id))
-        var bodies = bodies[...]
-        for entry in manifest.entries {
-            let old = try database.first("SELECT hash FROM records WHERE id = ?", entry.id) { $0.bytes() }
-            var digest = try digest(of: entry.collection)
-            for hash in [old, entry.content?.hash.bytes] { digest = CollectionDigest.toggling(hash, in: digest) }
-            try database.run(
-                "INSERT INTO collections VALUES (?1, ?2, ?3) ON CONFLICT (id) DO UPDATE SET cursor = ?2, digest = ?3",
-                entry.collection, entry.version, digest)
-            try database.run("DELETE FROM records WHERE id = ?", entry.id)
-            isChanged = isChanged || old != entry.content?.hash.bytes
-            guard let content = entry.content else { continue }
-            guard let body = bodies.popFirst()?.bytes, Hashing.sha256(body) == content.hash.bytes else {
-                throw Failure(
-                    .untrusted, "A record arrived that is not the one the server signed for. Nothing was changed.",
-                    hint: "Try another network. If this goes on, tell your administrator.")
-            }
-            try database.run(
-                "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?)", entry.id, entry.collection, entry.version,
-                content.tag.bytes, content.key.bytes, content.hash.bytes, SealedRecord(body).name, body)
+        let rows = try ["collections", "arrivals"].flatMap {
+            try database.all("SELECT id, cursor FROM \($0)") { ($0.text(), $0.integer()) }
         }
+        return Dictionary(rows) { $1 }
     }
 
-    /// After the last page. False means that a collection differed from the server's and was dropped, to be fetched
-    /// again from its start.
-    package func reconcile(with verified: Verified<Manifest>) throws -> Bool {
+    /// Stores one page. Each body must be the one that the signed manifest lists. A collection that is no longer
+    /// shared goes at once.
+    package func add(_ verified: Verified<Manifest>, bodies: [Blob]) throws {
+        let manifest = verified.payload
+        let unshared = Set(try cursors().keys).subtracting(manifest.collections.map(\.id))
+        var bodies = bodies[...]
+        try database.transaction {
+            for id in unshared {
+                for table in ["collections", "arrivals"] { try database.run("DELETE FROM \(table) WHERE id = ?", id) }
+            }
+            for (id, cursor) in Dictionary(manifest.entries.map { ($0.collection, $0.version) }, uniquingKeysWith: max)
+            {
+                try database.run(
+                    "INSERT INTO arrivals VALUES (?1, ?2, 0) ON CONFLICT (id) DO UPDATE SET cursor = ?2", id, cursor)
+            }
+            for entry in manifest.entries {
+                try add(entry, body: entry.content == nil ? nil : bodies.popFirst()?.bytes)
+            }
+        }
+        guard !unshared.isEmpty else { return }
+        isChanged = true
+        try documents.keep(only: wantedDocuments(orHeld: true).map(\.file))
+    }
+
+    /// After the last page. Nil means that a collection differs from the server's, and is to be fetched from its start.
+    package func reconcile(with verified: Verified<Manifest>) throws -> [Outcome]? {
         let collections = verified.payload.collections
-        let matching = try collections.filter { try digest(of: $0.id) == $0.digest.bytes }
-        try keep(only: matching.map(\.id))
-        return matching.count == collections.count
+        let outcomes = try collections.map { try outcome(of: $0.id) }
+        let drifted = zip(outcomes, collections).filter { $0.digest != $1.digest.bytes }.map(\.0.id)
+        if !drifted.isEmpty { try restart(drifted) }
+        return drifted.isEmpty ? outcomes : nil
+    }
+
+    /// The documents that must be here before `publish`.
+    package func missingDocuments() throws -> [Manifest.Document] {
+        try documents.keep(only: wantedDocuments(orHeld: true).map(\.file))
+        return try documents.missing(among: wantedDocuments(orHeld: false))
+    }
+
+    package func publish(_ outcomes: [Outcome], as mark: Cache.Mark) throws {
+        let arrivals = Dictionary(
+            try database.all("SELECT id, cursor, is_fresh FROM arrivals") {
+                ($0.text(), ($0.integer(), $0.integer() == 1))
+            }
+        ) { $1 }
+        try database.withLargeCache {
+            try database.transaction {
+                for outcome in outcomes {
+                    if let (cursor, isFresh) = arrivals[outcome.id] {
+                        try publish(outcome, cursor: cursor, isFresh: isFresh)
+                    }
+                }
+                try database.run("DELETE FROM incoming")
+                try database.run("DELETE FROM arrivals")
+                try set(mark)
+            }
+        }
+        guard !arrivals.isEmpty else { return }
+        isChanged = true
+        try documents.keep(only: wantedDocuments(orHeld: true).map(\.file))
     }
 
     package func set(_ mark: Cache.Mark) throws {
         try database.run("INSERT OR REPLACE INTO mark VALUES (1, ?, ?)", mark.stamp, mark.time)
     }
 
-    func keep(only collections: [String]) throws {
-        for id in Set(try cursors().keys).subtracting(collections) {
-            try database.run("DELETE FROM collections WHERE id = ?", id)
-            isChanged = true
+    /// What the collections hold stays readable until the new copy is whole.
+    func restart(_ collections: [String]) throws {
+        try database.transaction {
+            try database.run("UPDATE mark SET stamp = ''")
+            for id in collections {
+                try database.run("DELETE FROM arrivals WHERE id = ?", id)
+                try database.run("INSERT INTO arrivals VALUES (?, 0, 1)", id)
+            }
         }
     }
 
-    private func digest(of collection: String) throws -> Bytes {
-        try database.first("SELECT digest FROM collections WHERE id = ?", collection) { $0.bytes() }
-            ?? CollectionDigest.empty
+    private func add(_ entry: Manifest.Entry, body: Bytes?) throws {
+        let (content, document) = (entry.content, entry.content?.document)
+        guard body.map(Hashing.sha256) == content?.hash.bytes, document.map(DocumentFolder.isPlausible) ?? true else {
+            throw Failure.notAsSigned
+        }
+        try database.run(
+            "INSERT OR REPLACE INTO incoming VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", entry.id, entry.collection,
+            entry.version, content?.tag.bytes, content?.key.bytes, content?.hash.bytes, document?.file, document?.size,
+            document?.hash.bytes, body.map { Bytes(try SealedRecord($0).name) }, body)
     }
+
+    private func outcome(of id: String) throws -> Outcome {
+        let held =
+            "SELECT digest, records FROM collections WHERE id = ?1 AND id NOT IN (SELECT id FROM arrivals WHERE is_fresh)"
+        let before = try database.first(held, id) { Outcome(id: id, digest: $0.bytes(), records: $0.integer()) }
+        var outcome = before ?? Outcome(id: id)
+        try database.step(
+            "SELECT r.hash, i.hash FROM incoming i LEFT JOIN records r USING (id) WHERE i.collection = ?", [id]
+        ) { row in
+            let (stored, new) = (row.optionalBytes(), row.optionalBytes())
+            let old = before == nil ? nil : stored
+            for hash in [old, new] where hash != nil {
+                outcome.digest = CollectionDigest.toggling(hash, in: outcome.digest)
+            }
+            outcome.records += (new == nil ? 0 : 1) - (old == nil ? 0 : 1)
+            return true
+        }
+        return outcome
+    }
+
+    private func publish(_ outcome: Outcome, cursor: Int64, isFresh: Bool) throws {
+        if isFresh { try database.run("DELETE FROM collections WHERE id = ?", outcome.id) }
+        try database.run(
+            "INSERT INTO collections VALUES (?1, ?2, ?3, ?4) ON CONFLICT (id) DO UPDATE SET cursor = ?2, digest = ?3, records = ?4",
+            outcome.id, cursor, outcome.digest, outcome.records)
+        try database.run("DELETE FROM records WHERE id IN (SELECT id FROM incoming WHERE collection = ?)", outcome.id)
+        try database.run(
+            "INSERT INTO records SELECT * FROM incoming WHERE collection = ? AND hash IS NOT NULL", outcome.id)
+    }
+
+    /// Those of the state that is arriving, and with `orHeld` those of the state before it too.
+    private func wantedDocuments(orHeld: Bool) throws -> [Manifest.Document] {
+        try database.all(
+            """
+            SELECT file, size, file_hash FROM incoming WHERE file IS NOT NULL
+            UNION ALL SELECT file, size, file_hash FROM records WHERE file IS NOT NULL AND (
+                ? OR id NOT IN (SELECT id FROM incoming) AND collection NOT IN (SELECT id FROM arrivals WHERE is_fresh))
+            """, orHeld ? 1 : 0
+        ) { Manifest.Document(file: $0.text(), size: Int($0.integer()), hash: Blob($0.bytes())) }
+        .filter(DocumentFolder.isPlausible)
+    }
+}
+
+extension Failure {
+    static let notAsSigned = Failure(
+        .untrusted, "Data arrived that is not what the server signed for. Nothing was changed.",
+        hint: "Try another network. If this goes on, tell your administrator.")
 }

@@ -78,7 +78,7 @@ package struct Wrapper: Codable, Equatable, Sendable {
     }
 
     private func context(salt: Bytes, _ enrolment: String) -> Context {
-        context("wrapped vault key", enrolment).adding("kdf", "argon2id").adding("memory", cost.memoryKib)
-            .adding("passes", cost.passes).adding("lanes", cost.lanes).adding("salt", bytes: salt)
+        context("wrapped vault key", enrolment).adding("kdf", "argon2id").adding("memory", Int(cost.memoryKib))
+            .adding("passes", Int(cost.passes)).adding("lanes", Int(cost.lanes)).adding("salt", bytes: salt)
     }
 }

@@ -65,20 +65,3 @@ struct AdminClient {
         return usual
     }
 }
-
-extension Invocation {
-    func duration(_ option: String) throws -> Int64? { try value(option).map(Durations.parse) }
-
-    /// Operands of the form `KEY=VALUE`, after the first. The errors never repeat a value, which may be a secret.
-    func assignments(_ form: String) throws -> [(key: String, value: String)] {
-        var seen = Set<String>()
-        return try operands.dropFirst().enumerated().map { index, operand in
-            guard let (key, value) = operand.cut(at: "=") else {
-                throw misuse(
-                    "Argument \(index + 1) after the name is not \(form). Put quotes around a value with spaces.")
-            }
-            guard seen.insert(key).inserted else { throw misuse("\(key.quoted) is given twice.") }
-            return (key, value)
-        }
-    }
-}

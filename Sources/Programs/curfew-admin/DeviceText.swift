@@ -8,6 +8,7 @@ enum DeviceText {
     private static let flagMeanings = [
         "fork": "two copies of it have checked in, or it was restored from a backup",
         "chip_clock_set": "its TPM's clock was set forward",
+        "sync_failing": "its leases renew, but its data does not arrive and may be out of date",
         "copied": "its files were found without its device key",
         "outside_allowed_networks": "it asked for a lease from a network that its policy does not allow",
         "below_minimum_protection": "its policy needs a TPM, or an attested one",

@@ -7,28 +7,32 @@ enum RecordCommands {
     static let all = [put, list, remove, share(true), share(false)]
 
     private static let put = Command(
-        "put", operands: ["COLLECTION/NAME", "FIELD=VALUE…"],
-        summary: "Store a whole record. FIELD=@FILE reads a file, FIELD=@- standard input, and @@ is a plain @.",
-        example: "curfew-admin put ward/door code=4711 notes=@notes.txt"
+        "put", operands: ["COLLECTION/NAME", "[FIELD=VALUE]…"],
+        summary:
+            "Store a whole record, or documents. FIELD=@FILE reads a file, FIELD=@- the input, and @@ is a plain @.",
+        example: "curfew-admin put ward/door code=4711 notes=@notes.txt",
+        options: [Option("file", "PATH", help: "Store this file, or each file in this folder, as a document.")]
+            + Feed.options
     ) { call in
-        let path = try RecordPath(call.operands[0])
-        let assignments = try call.assignments("FIELD=VALUE")
-        guard assignments.count(where: { $0.value == "@-" }) <= 1 else {
-            throw call.misuse("Only one field can come from standard input.")
+        guard call.has("file") != (call.operands.count > 1) else {
+            throw call.misuse("Give FIELD=VALUE, or else --file.")
         }
-        var (fields, size) = ([String: Blob](), 0)
-        for (name, value) in assignments {
-            let bytes = try content(of: value)
-            size += bytes.count
-            guard size <= Limits.record else { throw Failure.recordTooLarge }
-            fields[name] = Blob(bytes)
+        if let file = call.value("file") {
+            return try DocumentFeed(
+                local: LocalDocuments(target: call.operands[0], path: file), client: AdminClient(call), call: call
+            ).run()
         }
+        guard !["prune", "max-delete", "dry-run"].contains(where: call.has) else {
+            throw call.misuse("That option needs --file.")
+        }
+        let (path, fields) = try (RecordPath(call.operands[0]), call.fields().mapValues(Blob.init))
         let change = try AdminClient(call).send(AdminRoutes.putRecord, RecordRequest(path: path.text, fields: fields))
         try call.console.result(change) {
             let dropped = "It no longer has: \(change.removedFields.joined(separator: ", "))."
-            let advice = "Nobody receives it yet. Run: curfew-admin share \(path.collection.shellWord) --user NAME"
+
             return [change.changed ? "Stored \(change.path)." : "\(change.path) is unchanged."]
-                + (change.removedFields.isEmpty ? [] : [dropped]) + (change.shared ? [] : [advice])
+                + (change.removedFields.isEmpty ? [] : [dropped])
+                + (change.shared ? [] : [advice(toShare: path.collection)])
         }
     }
 
@@ -86,14 +90,8 @@ enum RecordCommands {
         }
     }
 
-    private static func content(of value: String) throws -> Bytes {
-        guard let (before, rest) = value.cut(at: "@"), before.isEmpty else { return Bytes(value.utf8) }
-        guard rest.utf8.first != UInt8(ascii: "@") else { return Bytes(rest.utf8) }
-        do {
-            return try Files.readInput(rest, limit: Limits.record)
-        } catch {
-            throw error.with(hint: "\(error.hint) For a value that starts with @, write @@.")
-        }
+    static func advice(toShare collection: String) -> String {
+        "Nobody receives it yet. Run: curfew-admin share \(collection.shellWord) --user NAME"
     }
 
     private static func audience(of collection: CollectionView) -> String {

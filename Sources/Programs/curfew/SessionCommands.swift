@@ -56,6 +56,11 @@ extension Invocation {
         var client = CurfewClient()
         client.isInteractive = console.isInteractive
         client.onNotice = { [console] in console.note($0) }
+        client.onProgress = { [console] in
+            console.progress.show(
+                $0.unit == .bytes ? "Documents" : "Records", done: $0.done, of: $0.total,
+                as: $0.unit == .bytes ? spoken : String.init)
+        }
         return client
     }
 

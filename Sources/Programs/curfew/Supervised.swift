@@ -14,22 +14,8 @@ final class Supervised: Sendable {
     init(_ arguments: [String], environment: [String: Bytes], inputs: [Int32: Bytes]) throws {
         // What the program leaves behind becomes a child of this process, and so can still be found.
         _ = curfew_adopt_orphans()
-        var (actions, attributes, none, pid) = (posix_spawn_file_actions_t(), posix_spawnattr_t(), sigset_t(), pid_t())
-        posix_spawn_file_actions_init(&actions)
-        posix_spawnattr_init(&attributes)
-        posix_spawnattr_setsigmask(&attributes, &none)
-        posix_spawnattr_setflags(&attributes, Int16(POSIX_SPAWN_SETSIGMASK))
-        let pipes = try inputs.map { number, bytes in
-            let pipe = try Self.pipe(holding: bytes)
-            posix_spawn_file_actions_adddup2(&actions, pipe.number, number)
-            return pipe
-        }
         for (name, value) in environment { setenv(name, (value + [0]).map(CChar.init(bitPattern:)), 1) }
-        let argv = arguments.map { strdup($0) } + [nil]
-        let status = withExtendedLifetime(pipes) {
-            posix_spawnp(&pid, arguments[0], &actions, &attributes, argv, environ)
-        }
-        guard status == 0 else { throw Failure.system("run \(arguments[0].quoted)", errno: status) }
+        let pid = try Host.spawn(arguments, descriptors: inputs.mapValues(Host.pipe(holding:)))
         (self.pid, Self.child) = (pid, pid)
 
         // A terminal signals the program itself. This process must outlive it, or nothing would end it at a lock.
@@ -40,12 +26,7 @@ final class Supervised: Sendable {
 
     var isEnding: Bool { ending.current }
 
-    /// Its exit status, or 128 and the signal that ended it.
-    @Sendable func wait() -> Int32 {
-        var raw: Int32 = 0
-        while case let ended = waitpid(-1, &raw, 0), ended != pid, ended > 0 || errno == EINTR {}
-        return raw & 127 == 0 ? raw >> 8 : 128 + raw & 127
-    }
+    @Sendable func wait() -> Int32 { Host.wait(for: pid, reapingOthers: true) }
 
     func end(graceSeconds: Int64) {
         ending.withLock { $0 = true }
@@ -74,14 +55,5 @@ final class Supervised: Sendable {
             (children.removeValue(forKey: process) ?? []).flatMap { [$0] + below($0) }
         }
         return below(getpid())
-    }
-
-    /// Its number is above any that it may be copied to.
-    private static func pipe(holding bytes: Bytes) throws -> Descriptor {
-        var ends: [Int32] = [-1, -1]
-        guard Glibc.pipe(&ends) == 0 else { throw Failure.system("make a pipe") }
-        defer { for end in ends { close(end) } }
-        guard write(ends[1], bytes, bytes.count) == bytes.count else { throw Failure.system("fill a pipe") }
-        return try Descriptor(fcntl(ends[0], F_DUPFD_CLOEXEC, 64), name: "a pipe")
     }
 }

@@ -3,6 +3,7 @@ import CurfewCommandLine
 await Program(
     name: "curfew", summary: "Opens your organisation's data on this device, offline too, for as long as it allows.",
     example: "curfew unlock && curfew get ward/door code",
-    commands: SessionCommands.all + ReadingCommands.all + AccountCommands.all + FactorCommands.all + ToolCommands.all
+    commands: SessionCommands.all + ReadingCommands.all + DocumentCommands.all + OwnCommands.all + AccountCommands.all
+        + FactorCommands.all + ToolCommands.all
         + [doctor]
 ).main()

@@ -187,6 +187,8 @@ package struct Authority: Sendable {
         // `now` is rounded down, so the lease can end up to a second later than it suggests.
         enrolment.activity.endsBy = max(enrolment.activity.endsBy, duration.map { now + 1 + $0 } ?? .max)
         enrolment.activity.flags.remove(.belowProtection)
+        if request.syncFailing == true { enrolment.activity.flags.insert(.syncFailing) }
+        if request.syncFailing == false { enrolment.activity.flags.remove(.syncFailing) }
         return answer(.lease, request, enrolment, lease: lease)
     }
 

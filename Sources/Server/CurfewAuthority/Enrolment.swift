@@ -22,6 +22,7 @@ package struct User: Equatable, Sendable {
 package enum Flag: String, Comparable, Sendable {
     case fork, copied
     case chipClock = "chip_clock_set"
+    case syncFailing = "sync_failing"
     case outsideNetwork = "outside_allowed_networks"
     case belowProtection = "below_minimum_protection"
 

@@ -151,6 +151,8 @@ final class Connection: @unchecked Sendable {
                 return false
             }
             output = count == output.count ? [] : output.dropFirst(count)
+            // A large reply may take long on a slow link, as long as it moves.
+            if case .writing = phase, !output.isEmpty { deadline = .after(seconds: Limits.writeSeconds) }
         }
         return true
     }

@@ -23,7 +23,7 @@ package struct Request: Sendable {
     package let peer: IPAddress
 }
 
-/// A reply with a JSON body. It is also what a refusal is thrown as.
+/// A reply. It is also what a refusal is thrown as.
 package struct Response: Error, Sendable {
     private static let phrases = [
         200: "OK", 400: "Bad Request", 401: "Unauthorized", 403: "Forbidden", 404: "Not Found",
@@ -36,6 +36,11 @@ package struct Response: Error, Sendable {
     package let body: Bytes
     /// Whole header lines. They never hold text from a request.
     package var headers: [String] = []
+    private var type = "application/json"
+
+    package init(_ body: Bytes, type: String, status: Int = 200) {
+        (self.status, self.body, self.type) = (status, body, type)
+    }
 
     package init(json: Bytes, status: Int = 200) { (self.status, body) = (status, json) }
 
@@ -48,7 +53,7 @@ package struct Response: Error, Sendable {
     package init(_ status: Int, _ message: String, hint: String) { self.init(status, .invalid(message, hint: hint)) }
 
     func serialised(closing: Bool, withBody: Bool) -> Bytes {
-        var head = "HTTP/1.1 \(status) \(Self.phrases[status] ?? "")\r\nContent-Type: application/json\r\n"
+        var head = "HTTP/1.1 \(status) \(Self.phrases[status] ?? "")\r\nContent-Type: \(type)\r\n"
         head += "Content-Length: \(body.count)\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n"
         head += closing ? "Connection: close\r\n" : "Connection: keep-alive\r\n"
         for header in headers { head += header + "\r\n" }

@@ -9,6 +9,9 @@ final class MasterKey: Sendable {
     enum Purpose: String {
         case vaultKey = "stored vault key"
         case recordKey = "stored record key"
+        case fileKey = "stored file key"
+        case fileDigest = "file digest"
+        case draft = "import ticket"
         case totpSecret = "stored totp secret"
         case collectionName = "collection name"
         case ticket = "sign-in ticket"

@@ -12,6 +12,12 @@ struct Call: Sendable {
     /// The number of the newest key set that the device has.
     let keySet: Int64
 
+    init(_ request: Request, _ configuration: ServerConfiguration) throws {
+        body = request.body
+        address = try configuration.client(peer: request.peer, forwardedFor: request.head.headers["x-forwarded-for"])
+        keySet = request.head.parameter(DeviceRoutes.keySetParameter).flatMap { Int64($0) } ?? 0
+    }
+
     func message() throws -> JWS { try JWS(String(decoding: body, as: UTF8.self)) }
 }
 
@@ -21,6 +27,9 @@ struct Router: Responder {
         var methods = ["POST"]
         var limit = Limits.deviceRequest
         var needsToken = false
+        /// A large body is read only from a device that names its lease in a header.
+        var needsLease = false
+        var type = "application/json"
         let handle: @Sendable (Request) async throws -> Bytes
     }
 
@@ -41,6 +50,11 @@ struct Router: Responder {
         device(DeviceRoutes.receipt, server.takeReceipt)
         device(DeviceRoutes.copyReport, server.takeCopyReport)
         device(DeviceRoutes.sync, limit: Limits.syncRequest, server.sync)
+        endpoints[DeviceRoutes.download.path] = Endpoint(type: "application/octet-stream") {
+            try server.download(Call($0, server.configuration))
+        }
+        device(DeviceRoutes.write, limit: Limits.adminRequest, server.write)
+        endpoints[DeviceRoutes.write.path]?.needsLease = true
         device(DeviceRoutes.namedKey, server.namedKey)
         device(DeviceRoutes.startSignIn, server.startSignIn)
         device(DeviceRoutes.prove, server.prove)
@@ -63,6 +77,9 @@ struct Router: Responder {
         writing(AdminRoutes.setDeviceStatus, Administration.setDeviceStatus)
         reading(AdminRoutes.exportKey, Administration.exportKey)
         writing(AdminRoutes.putRecord, Administration.putRecord)
+        writing(AdminRoutes.importRecords, Administration.importRecords)
+        writing(AdminRoutes.upload, Administration.upload)
+        writing(AdminRoutes.importUsers, Administration.importUsers)
         writing(AdminRoutes.removeRecord, Administration.removeRecord)
         reading(AdminRoutes.listRecords, Administration.listRecords)
         reading(AdminRoutes.listCollections, Administration.listCollections)
@@ -71,8 +88,16 @@ struct Router: Responder {
 
     func bodyLimit(for head: RequestHead) throws(Response) -> Int {
         let endpoint = try endpoint(for: head)
-        guard endpoint.needsToken else { return endpoint.limit }
+        guard endpoint.needsToken || endpoint.needsLease else { return endpoint.limit }
         let (scheme, token) = head.headers["authorization"]?.cut(at: " ") ?? ("", "")
+        guard endpoint.needsToken else {
+            let (id, lease) = token.cut(at: ".") ?? ("", "")
+            let activity = try? server.store.read { try $0.enrolment(id)?.activity }
+            guard [activity?.issuedLease, activity?.acknowledgedLease].contains(lease) else {
+                throw Response(403, Server.leaseNeeded)
+            }
+            return endpoint.limit
+        }
         let hash = Hashing.sha256(Bytes(token.trimmed.utf8))
         let isKnown: Bool
         do { isKnown = try server.store.read { try $0.hasToken(hash: hash) } } catch { throw Self.response(to: error) }
@@ -87,7 +112,10 @@ struct Router: Responder {
     }
 
     func respond(to request: Request) async -> Response {
-        do { return Response(json: try await endpoint(for: request.head).handle(request)) } catch {
+        do {
+            let endpoint = try endpoint(for: request.head)
+            return Response(try await endpoint.handle(request), type: endpoint.type)
+        } catch {
             return Self.response(to: error)
         }
     }
@@ -131,10 +159,7 @@ struct Router: Responder {
         _ handle: @escaping @Sendable (Call) async throws -> some Encodable & Sendable
     ) {
         endpoints[route.path] = Endpoint(limit: limit) { [configuration = server.configuration] request in
-            let address = try configuration.client(
-                peer: request.peer, forwardedFor: request.head.headers["x-forwarded-for"])
-            let keySet = request.head.parameter(DeviceRoutes.keySetParameter).flatMap { Int64($0) } ?? 0
-            return try JSON.encode(await handle(Call(body: request.body, address: address, keySet: keySet)))
+            try JSON.encode(await handle(Call(request, configuration)))
         }
     }
 

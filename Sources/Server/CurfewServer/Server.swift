@@ -30,7 +30,9 @@ package struct Server: Sendable {
         let server = try await Server(folder: folder, configuration: configuration)
         let http = HTTPServer(listener: listener, tls: configuration.tls, responder: Router(server))
         log("Listening on \(configuration.listen.text) for \(configuration.url.text).")
+        let housekeeping = Task { await server.keepHouse() }
         await stop.wait()
+        housekeeping.cancel()
         try await offload {
             http.stop()
             server.store.close()
@@ -50,6 +52,18 @@ package struct Server: Sendable {
         }
         identity = try await Identity(folder: folder, store: store, url: configuration.url, pin: configuration.pin)
         approver = try await Self.approver(store, master)
+    }
+
+    private func keepHouse() async {
+        while (try? await Task.sleep(for: .seconds(10))) != nil {
+            do {
+                while !Task.isCancelled, try store.read({ try $0.hasLeftovers(at: Clocks.wallSeconds) }) {
+                    try await store.write { try $0.sweepLeftovers(at: Clocks.wallSeconds) }
+                }
+            } catch {
+                log(Failure(error).message)
+            }
+        }
     }
 
     private static func approver(_ store: Store, _ master: MasterKey) async throws -> P256Key {

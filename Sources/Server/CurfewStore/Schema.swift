@@ -20,7 +20,7 @@ let schema = [
     CREATE INDEX memberships_by_group ON memberships (folded);
     CREATE TABLE invites (
         id TEXT PRIMARY KEY, hash BLOB NOT NULL UNIQUE, user INTEGER NOT NULL REFERENCES users,
-        expires INTEGER NOT NULL, enrolment TEXT
+        expires INTEGER NOT NULL, enrolment TEXT, replaces TEXT
     ) STRICT;
     CREATE INDEX invites_by_user ON invites (user);
 
@@ -32,7 +32,9 @@ let schema = [
         signed_in INTEGER, password_epoch INTEGER NOT NULL DEFAULT 0,
         counter INTEGER NOT NULL DEFAULT 0, acknowledged_lease TEXT, issued_lease TEXT,
         issued_counter INTEGER NOT NULL DEFAULT 0, acknowledged_status TEXT, ends_by INTEGER NOT NULL DEFAULT 0,
-        last_checked INTEGER, last_address TEXT, flags TEXT NOT NULL DEFAULT ''
+        last_checked INTEGER, last_address TEXT, flags TEXT NOT NULL DEFAULT '',
+        attestation_key BLOB, lease_holder BLOB, is_chip_bound INTEGER NOT NULL DEFAULT 0, chip_clock INTEGER,
+        chip_clock_seen INTEGER, predecessor TEXT, last_write INTEGER NOT NULL DEFAULT 0
     ) STRICT;
     CREATE INDEX enrolments_by_user ON enrolments (user);
     CREATE TABLE open_signins (
@@ -42,8 +44,9 @@ let schema = [
 
     CREATE TABLE collections (
         id TEXT PRIMARY KEY, tag BLOB NOT NULL UNIQUE, name BLOB NOT NULL, revision INTEGER NOT NULL,
-        digest BLOB NOT NULL
+        digest BLOB NOT NULL, owner INTEGER REFERENCES users
     ) STRICT;
+    CREATE INDEX collections_by_owner ON collections (owner);
     CREATE TABLE user_shares (
         collection TEXT NOT NULL REFERENCES collections, user INTEGER NOT NULL REFERENCES users,
         PRIMARY KEY (collection, user)
@@ -56,22 +59,30 @@ let schema = [
     CREATE INDEX group_shares_by_group ON group_shares (folded);
     CREATE TABLE objects (
         id TEXT PRIMARY KEY, tag BLOB NOT NULL UNIQUE, collection TEXT NOT NULL REFERENCES collections,
-        version INTEGER NOT NULL, updated INTEGER NOT NULL, key BLOB, hash BLOB, name BLOB, body BLOB
+        version INTEGER NOT NULL, updated INTEGER NOT NULL, key BLOB, hash BLOB, file TEXT, name BLOB, body BLOB
     ) STRICT;
     CREATE UNIQUE INDEX objects_by_version ON objects (collection, version);
-    """,
-    """
-    ALTER TABLE enrolments ADD COLUMN attestation_key BLOB;
-    ALTER TABLE enrolments ADD COLUMN lease_holder BLOB;
-    ALTER TABLE enrolments ADD COLUMN is_chip_bound INTEGER NOT NULL DEFAULT 0;
-    ALTER TABLE enrolments ADD COLUMN chip_clock INTEGER;
-    ALTER TABLE enrolments ADD COLUMN chip_clock_seen INTEGER;
-    ALTER TABLE enrolments ADD COLUMN predecessor TEXT;
-    """,
-    """
+    CREATE INDEX objects_by_file ON objects (file) WHERE file IS NOT NULL;
+    CREATE TABLE staged (
+        batch INTEGER NOT NULL, expires INTEGER NOT NULL, tag BLOB NOT NULL,
+        id TEXT, version INTEGER, updated INTEGER, key BLOB, hash BLOB, file TEXT, name BLOB, body BLOB
+    ) STRICT;
+    CREATE INDEX staged_by_batch ON staged (batch);
+    CREATE INDEX staged_by_age ON staged (expires);
+
+    -- A file has no expiry while a record has it.
+    CREATE TABLE files (
+        id TEXT PRIMARY KEY, owner INTEGER, key BLOB NOT NULL, header BLOB NOT NULL, size INTEGER NOT NULL,
+        is_whole INTEGER NOT NULL, hash BLOB NOT NULL, digest BLOB NOT NULL, expires INTEGER
+    ) STRICT;
+    CREATE INDEX files_by_age ON files (expires);
+    CREATE INDEX files_by_owner ON files (owner);
+    CREATE TABLE pieces (
+        file TEXT NOT NULL, number INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (file, number)
+    ) STRICT;
+
     CREATE TABLE named_keys (
         enrolment TEXT NOT NULL, tag BLOB NOT NULL, key BLOB NOT NULL, PRIMARY KEY (enrolment, tag)
     ) STRICT;
-    ALTER TABLE invites ADD COLUMN replaces TEXT;
-    """,
+    """
 ]

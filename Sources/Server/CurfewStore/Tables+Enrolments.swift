@@ -53,6 +53,15 @@ extension Tables {
         try database.first("SELECT vault_key FROM enrolments WHERE id = ?", enrolment.id) { $0.bytes() } ?? []
     }
 
+    /// The counter of its last write to its user's own collection.
+    package func lastWrite(of enrolment: Enrolment) throws -> Int64 {
+        try database.first("SELECT last_write FROM enrolments WHERE id = ?", enrolment.id) { $0.integer() } ?? 0
+    }
+
+    package func save(lastWrite: Int64, of enrolment: Enrolment) throws {
+        try database.run("UPDATE enrolments SET last_write = ? WHERE id = ?", lastWrite, enrolment.id)
+    }
+
     /// In the order of enrolment, from the one after the id `after`.
     package func enrolments(of user: User?, after: String?, limit: Int) throws -> [Enrolment] {
         try database.all(

@@ -19,10 +19,12 @@ package struct StoredObject: Sendable {
         package var sealedKey: Bytes
         package var hash: Bytes
         package var sealedName: Bytes
+        package var document: Manifest.Document?
         /// Empty in a listing.
         package var body: Bytes
 
-        package init(sealedKey: Bytes, hash: Bytes, sealedName: Bytes, body: Bytes) {
+        package init(sealedKey: Bytes, hash: Bytes, sealedName: Bytes, document: Manifest.Document?, body: Bytes) {
+            self.document = document
             (self.sealedKey, self.hash, self.sealedName, self.body) = (sealedKey, hash, sealedName, body)
         }
     }
@@ -40,7 +42,8 @@ package struct StoredObject: Sendable {
 
 extension Tables {
     private static let collections = "SELECT id, name, revision, digest FROM collections"
-    private static let objectColumns = "id, version, updated, key, hash, name"
+    static let objectColumns = "o.id, version, updated, o.key, o.hash, name, file, f.size, f.hash"
+    static let objects = "objects o LEFT JOIN files f ON f.id = file"
 
     private static func collection(from row: inout Row) -> StoredCollection {
         var found = StoredCollection(id: row.text(), sealedName: row.bytes())
@@ -48,10 +51,15 @@ extension Tables {
         return found
     }
 
-    private static func object(from row: inout Row) -> StoredObject {
+    static func object(from row: inout Row) -> StoredObject {
         let (id, version, updated, key) = (row.text(), row.integer(), row.integer(), row.optionalBytes())
-        let (hash, name, body) = (row.bytes(), row.bytes(), row.bytes())
-        let content = key.map { StoredObject.Content(sealedKey: $0, hash: hash, sealedName: name, body: body) }
+        let (hash, name, file, size, fileHash, body) = (
+            row.bytes(), row.bytes(), row.optionalText(), row.integer(), row.bytes(), row.bytes()
+        )
+        let document = file.map { Manifest.Document(file: $0, size: Int(size), hash: Blob(fileHash)) }
+        let content = key.map {
+            StoredObject.Content(sealedKey: $0, hash: hash, sealedName: name, document: document, body: body)
+        }
         return StoredObject(id: id, version: version, updated: updated, content: content)
     }
 
@@ -59,8 +67,9 @@ extension Tables {
         try database.first(Self.collections + " WHERE tag = ?", tag, read: Self.collection)
     }
 
+    /// All but the users' own.
     package func allCollections() throws -> [StoredCollection] {
-        try database.all(Self.collections, read: Self.collection)
+        try database.all(Self.collections + " WHERE owner IS NULL", read: Self.collection)
     }
 
     package func collections(sharedWith user: User) throws -> [StoredCollection] {
@@ -73,30 +82,15 @@ extension Tables {
             """, user.id, read: Self.collection)
     }
 
-    package func add(_ collection: StoredCollection, tag: Bytes) throws {
+    package func add(_ collection: StoredCollection, tag: Bytes, owner: User?) throws {
         try database.run(
-            "INSERT INTO collections VALUES (?, ?, ?, ?, ?)", collection.id, tag, collection.sealedName,
-            collection.revision, collection.digest)
+            "INSERT INTO collections VALUES (?, ?, ?, ?, ?, ?)", collection.id, tag, collection.sealedName,
+            collection.revision, collection.digest, owner?.id)
     }
 
     package func object(tag: Bytes) throws -> StoredObject? {
-        try database.first("SELECT \(Self.objectColumns), body FROM objects WHERE tag = ?", tag, read: Self.object)
-    }
-
-    /// Stores an object with the revision and digest that it gives its collection, and tells those who hold that.
-    package func save(_ object: StoredObject, tag: Bytes, in collection: StoredCollection) throws {
-        let content = object.content
-        try database.run(
-            "INSERT OR REPLACE INTO objects VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", object.id, tag, collection.id,
-            object.version, object.updated, content?.sealedKey, content?.hash, content?.sealedName, content?.body)
-        try database.run(
-            "UPDATE collections SET revision = ?, digest = ? WHERE id = ?", collection.revision, collection.digest,
-            collection.id)
-        try touch(
-            """
-            SELECT user FROM user_shares WHERE collection = ?1
-            UNION SELECT user FROM group_shares JOIN memberships USING (folded) WHERE collection = ?1
-            """, collection.id)
+        try database.first(
+            "SELECT \(Self.objectColumns), body FROM \(Self.objects) WHERE tag = ?", tag, read: Self.object)
     }
 
     /// Visits the objects changed since `version`, oldest first, while `visit` returns true.
@@ -104,7 +98,7 @@ extension Tables {
         in collection: StoredCollection, since version: Int64, withBodies: Bool, visit: (StoredObject) throws -> Bool
     ) throws {
         let sql = """
-            SELECT \(Self.objectColumns), \(withBodies ? "body" : "NULL") FROM objects
+            SELECT \(Self.objectColumns), \(withBodies ? "body" : "NULL") FROM \(Self.objects)
             WHERE collection = ? AND version > ? ORDER BY version
             """
         try database.step(sql, [collection.id, version]) { try visit(Self.object(from: &$0)) }

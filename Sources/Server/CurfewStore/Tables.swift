@@ -11,6 +11,13 @@ package final class Tables: @unchecked Sendable {
 
     init(_ database: Database) { self.database = database }
 
+    /// Runs `body`, and undoes whatever it changed.
+    package func rehearse<Value>(_ body: () throws -> Value) throws -> Value {
+        let before = news
+        defer { news = before }
+        return try database.savepoint(keeping: false, body).get()
+    }
+
     package func policies() throws -> Policies {
         let stored = try setting("policies") ?? []
         if let lastPolicies, lastPolicies.stored == stored { return lastPolicies.resolved }

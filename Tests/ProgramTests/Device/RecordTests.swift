@@ -78,7 +78,7 @@ import Testing
             if swapped == "fields" {
                 for (id, body) in try cache.all("SELECT id, body FROM records", read: { ($0.text(), $0.bytes()) }) {
                     var record = try SealedRecord(body)
-                    (record.fields[0].value, record.fields[1].value) = (record.fields[1].value, record.fields[0].value)
+                    record.values.swapAt(0, 1)
                     try cache.run("UPDATE records SET body = ? WHERE id = ?", record.bytes, id)
                 }
             } else {

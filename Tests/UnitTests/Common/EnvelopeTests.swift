@@ -9,14 +9,14 @@ struct EnvelopeTests {
     private let object = ObjectVersion(id: "door", version: 2)
 
     private func sealed(as object: ObjectVersion) throws -> SealedRecord {
-        try SealedRecord(
-            path: RecordPath("ward/door"), fields: ["a": [1], "b": [2], "empty": []], as: object, key: key.secret)
+        let fields = ["a": [1], "b": [2], "empty": Bytes()].map { OpenField(name: $0, value: SecretBytes(copying: $1)) }
+        return try RecordCipher(key: key.secret, of: object).seal(RecordPath("ward/door"), fields: fields)
     }
 
     private func open(_ bytes: Bytes) throws -> [String] {
-        let record = try SealedRecord(bytes)
-        return try [SealedRecord.path(record.name, of: object, key: key.secret).text]
-            + record.open(as: object, key: key.secret).map { "\($0.name)=\($0.value.revealed().hex)" }
+        let (record, cipher) = try (SealedRecord(bytes), RecordCipher(key: key.secret, of: object))
+        return try [cipher.path(record.name).text]
+            + cipher.fields(of: record).map { "\($0.name)=\($0.value.revealed().hex)" }
     }
 
     @Test func aRecordOpensAsItWasSealed() throws {
@@ -27,9 +27,9 @@ struct EnvelopeTests {
         let other = try sealed(as: ObjectVersion(id: "safe", version: 2))
         let older = try sealed(as: ObjectVersion(id: "door", version: 1))
         let changes: [(inout SealedRecord) -> Void] = [
-            { ($0.fields[0].value, $0.fields[1].value) = ($0.fields[1].value, $0.fields[0].value) },
-            { $0.fields.swapAt(0, 1) }, { $0.fields.removeLast() }, { $0.fields[0].value = $0.fields[0].name },
-            { $0.fields[0] = other.fields[0] }, { $0.fields[0].value = older.fields[0].value },
+            { $0.values.swapAt(0, 1) }, { $0.values.removeLast() }, { $0.values[0] = $0.name },
+            { $0.fieldNames = other.fieldNames }, { $0.values[0] = other.values[0] },
+            { $0.values[0] = older.values[0] },
             { $0.name = other.name },
         ]
         for change in changes {
@@ -48,11 +48,12 @@ struct EnvelopeTests {
     }
 
     @Test func aRecordKeyIsBoundToItsEnrolmentAndVersion() throws {
-        let wrapped = try key.wrap(secret("record key"), of: object)
-        let opened = try key.unwrap(wrapped, of: object).revealed()
-        #expect(opened == Bytes("record key".utf8))
-        #expect(failure { _ = try key.unwrap(wrapped, of: ObjectVersion(id: "door", version: 3)) } != nil)
-        #expect(failure { _ = try VaultKey(key.secret.copy(), enrolment: "f").unwrap(wrapped, of: object) } != nil)
+        let wrapped = try key.recordKeys().wrap(key.secret, of: object)
+        #expect(try key.recordKeys().unwrap(wrapped, of: object).path(sealed(as: object).name).text == "ward/door")
+        #expect(failure { _ = try key.recordKeys().unwrap(wrapped, of: ObjectVersion(id: "door", version: 3)) } != nil)
+        #expect(
+            failure { _ = try VaultKey(key.secret.copy(), enrolment: "f").recordKeys().unwrap(wrapped, of: object) }
+                != nil)
     }
 
     @Test func contextsDoNotRunTogether() {

@@ -25,6 +25,7 @@ final class Account: Sendable {
 
     let machine: Machine
     let watchers = Watchers()
+    let loans = Loans()
     let state: Guarded<State>
     /// Finishes erasures and delivers receipts.
     let errands = Chore()
@@ -86,7 +87,7 @@ final class Account: Sendable {
         return report
     }
 
-    /// Sign-in, sign-out and a change of password exclude each other: the later one waits.
+    /// Sign-in, sign-out, a change of password and a write exclude each other: the later one waits.
     func takingTurn<Value>(for client: Client, _ body: () throws -> Value) throws -> Value {
         func take(_ isTaken: inout Bool) -> Bool? {
             defer { isTaken = true }

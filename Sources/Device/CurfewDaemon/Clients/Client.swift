@@ -38,6 +38,24 @@ struct Client: Sendable {
         try frames.send(raw: value, until: .after(seconds: Limits.frameSeconds))
     }
 
+    func receiveRaw(upTo limit: Int) throws -> SecretBytes {
+        try frames.receiveRaw(upTo: limit, until: .after(seconds: Limits.promptSeconds))
+    }
+
+    func send(_ window: SharedWindow) throws {
+        try frames.stream.send(window.descriptor, until: .after(seconds: Limits.frameSeconds))
+    }
+
+    func send(filled: Range<Int>) throws {
+        try frames.send(filled: filled, until: .after(seconds: Limits.frameSeconds))
+    }
+
+    /// Says no more, and gives the client a moment to finish what it does about that.
+    func dismiss() {
+        frames.stream.finishSending()
+        _ = waitUntilReady([socket], until: .after(seconds: Enrolment.graceSeconds))
+    }
+
     /// The answer in NFC.
     func ask(_ prompt: Prompt) throws -> SecretBytes {
         try send(WireReply(prompt: prompt))

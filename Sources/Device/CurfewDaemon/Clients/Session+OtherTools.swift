@@ -32,6 +32,23 @@ extension Session {
         }
     }
 
+    /// Ends when the vault locks or the time is up. It does not put off the idle lock.
+    func lend() throws {
+        let enrolment = try account.enrolment()
+        let end = request.seconds.map { Deadline.after(seconds: $0.clamped(to: 0...Limits.durationSeconds)) } ?? .never
+        try account.loans.lending { recall in
+            try account.watchers.watching { bell in
+                let opening = try enrolment.keeper.apply(.read).opening
+                try reply(changed: false)
+                repeat {
+                    bell.drain()
+                } while (try? enrolment.requireOpen(since: opening)) != nil
+                    && waitUntilReady([bell.number, recall.number, client.socket], until: end) == [bell.number]
+                client.dismiss()
+            }
+        }
+    }
+
     private func fetchKey(named name: String, tag: String, for enrolment: Enrolment) throws -> Blob {
         do {
             _ = try enrolment.renew()
@@ -41,7 +58,7 @@ extension Session {
         let nonce = Random.token()
         let sealedName = try enrolment.read { Blob(try $0.seal(keyName: name, nonce: nonce)) }
         let request = KeyRequest(
-            nonce: nonce, permit: enrolment.keeper.gate.state.held?.lease.id ?? "", name: sealedName)
+            nonce: nonce, permit: enrolment.permit, name: sealedName)
         let grant = try enrolment.link.exchange(DeviceRoutes.namedKey, signed: enrolment.sign(request)).reply.payload
         guard grant.nonce == nonce else { throw Failure.staleReply }
         try enrolment.update { $0.namedKeys[tag] = grant.key }

@@ -26,7 +26,7 @@ extension Session {
             } else if handshake.offer.known {
                 let (grant, vaultKey, password) = try authenticate(handshake)
                 let wrapper = try enrolment.wrap(vaultKey, under: .password, answer: password.bytes)
-                try enrolment.finishSignIn(grant, wrapper: wrapper, password: password)
+                try enrolment.finishSignIn(grant, wrapper: wrapper, password: password, reporting: report)
                 return true
             }
         }
@@ -46,7 +46,7 @@ extension Session {
             var file = EnrolmentFile(grant: grant, trust: server.trust, custody: custody, wrapper: wrapper)
             file.lostFactors = Set(predecessor?.keeper.gate.factors ?? []).subtracting([.password])
             let enrolment = try Enrolment(file, key: key, at: place, of: account)
-            try enrolment.finishSignIn(grant, wrapper: wrapper, password: password)
+            try enrolment.finishSignIn(grant, wrapper: wrapper, password: password, reporting: report)
             return enrolment
         }
         return true

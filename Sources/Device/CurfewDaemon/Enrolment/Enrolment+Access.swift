@@ -87,6 +87,14 @@ extension Enrolment {
         }
     }
 
+    /// Throws the reason if the vault has locked, even if it has opened again. Unlike a read, it is no sign of use.
+    func requireOpen(since opening: Int) throws {
+        let gate = keeper.gate
+        guard gate.standing != .unlocked || gate.opening != opening else { return }
+        try keeper.apply(.read)
+        throw Refusal.locked.failure
+    }
+
     /// "Connect to a network" is no help to someone whom the server has just refused.
     func explained(_ failure: Failure) -> Failure {
         guard failure.code == .stale, checkIns.failure == nil, let obstacle = news.current.verdict?.obstacle else {
@@ -103,10 +111,10 @@ extension Enrolment {
         try SignInHandshake(link, key: key, invite: invite, user: user, enrolment: id)
     }
 
-    /// The server hears that the sign-in is done only when the data is in and the stored wrapper has opened.
-    func finishSignIn(_ grant: SignInGrant, wrapper: Wrapper, password: Secret) throws {
+    /// The server hears that the sign-in is done only when the records are in and the stored wrapper has opened.
+    func finishSignIn(_ grant: SignInGrant, wrapper: Wrapper, password: Secret, reporting report: Reporter) throws {
         try place.make()
-        try sync { grant.token }
+        try sync(permit: { grant.token }, withDocuments: false, reporting: report)
         try flight.withLock { _ in
             try update {
                 ($0.wrapper, $0.passwordEpoch, $0.protection) = (wrapper, grant.passwordEpoch, grant.protection)

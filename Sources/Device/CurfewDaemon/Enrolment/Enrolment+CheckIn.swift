@@ -19,6 +19,7 @@ extension Enrolment {
             throw Failure(
                 .untrusted, "The server takes this device's requests for replays.", hint: "Tell your administrator.")
         } catch {
+            news.withLock { $0.syncFailures = 0 }
             if gate.isErasureDue, !checkIns.isStopped, isLastTry(Failure(error)) {
                 _ = try? keeper.apply(.lastTryFailed)
             }
@@ -58,6 +59,7 @@ extension Enrolment {
             enrolment: id, nonce: nonce, counter: state.counter, leaseId: state.held?.lease.id,
             lease: state.held?.signed,
             suspended: isSuspended, passwordEpoch: file.current.passwordEpoch, signInToken: signInToken)
+        request.syncFailing = news.current.isSyncFailing
         if let lock = file.current.custody.lock {
             // Without the clock there is no lease, but a revocation still arrives.
             (request.clock, request.holder) = (try? key.chip?.quoteClock(nonce: nonce), Blob(lock.holderName))

@@ -1,6 +1,7 @@
 import CurfewCore
 import CurfewDeviceKey
 import CurfewGate
+import CurfewKit
 import CurfewProtocol
 import CurfewSystem
 import CurfewVault
@@ -17,6 +18,11 @@ final class Enrolment: Sendable {
         /// How long an erasure that is due waits for the machine to get a network.
         var lastTryEnds: Deadline?
         var isSyncForced = false
+        var progress: Progress?
+        /// In a row, since the last check-in that failed.
+        var syncFailures = 0
+        /// Nil until a sync has ended since the start.
+        var isSyncFailing: Bool?
         /// How many syncs have changed the cache.
         var changes = 0
     }

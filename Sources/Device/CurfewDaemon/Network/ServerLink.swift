@@ -8,9 +8,9 @@ import CurfewTransport
 final class ServerLink: Sendable {
     /// Each has its own connection, so that a long poll or a large sync holds up no check-in.
     enum Lane: CaseIterable {
-        case main, checkIn, poll, sync
+        case main, checkIn, poll, sync, write
 
-        var seconds: Int { self == .sync ? 300 : self == .poll ? Wait.seconds + 15 : 15 }
+        var seconds: Int { self == .sync || self == .write ? 300 : self == .poll ? Wait.seconds + 15 : 15 }
     }
 
     private struct Knowledge {
@@ -52,12 +52,15 @@ final class ServerLink: Sendable {
     func close() { for client in clients.values { client.cancel(forGood: true) } }
 
     /// Sends a signed request, and returns the verified reply with any ciphertext beside it.
-    func exchange<Request, Reply: Message>(_ route: Route<Request, Reply>, signed body: String, lane: Lane = .main)
+    func exchange<Request, Reply: Message>(
+        _ route: Route<Request, Reply>, signed body: String, lane: Lane = .main, lease: String? = nil
+    )
         throws
         -> (reply: Verified<Reply>, objects: [Blob])
     {
         try atEitherAddress { url in
-            let reply: SignedReply = try post(route.path, Bytes(body.utf8), to: url, lane)
+            let reply = try decode(
+                SignedReply.self, post(route.path, Bytes(body.utf8), to: url, lane, lease: lease), url, route.path)
             let verified = try verify(reply, as: Reply.self)
             known.withLock { $0.trust.heard(from: url) }
             return (verified, reply.objects ?? [])
@@ -76,7 +79,17 @@ final class ServerLink: Sendable {
 
     /// For replies that are not signed.
     func post<Reply: Decodable>(_ path: String, _ body: Bytes, expecting: Reply.Type, _ lane: Lane) throws -> Reply {
-        try atEitherAddress { try post(path, body, to: $0, lane) }
+        try atEitherAddress { try decode(Reply.self, post(path, body, to: $0, lane), $0, path) }
+    }
+
+    /// Ciphertext, which the caller checks against a manifest.
+    func download(signed body: String) throws -> Bytes {
+        try atEitherAddress { url in
+            let reply = try post(DeviceRoutes.download.path, Bytes(body.utf8), to: url, .sync)
+            guard reply.status != 200 || reply.contentType != "application/octet-stream" else { return reply.body }
+            _ = try decode(Empty.self, reply, url, DeviceRoutes.download.path)
+            throw reply.stranger(at: url)
+        }
     }
 
     private func atEitherAddress<Reply>(_ request: (String) throws -> Reply) throws -> Reply {
@@ -89,10 +102,12 @@ final class ServerLink: Sendable {
         }
     }
 
-    private func post<Reply: Decodable>(_ path: String, _ body: Bytes, to url: String, _ lane: Lane) throws -> Reply {
+    private func post(_ path: String, _ body: Bytes, to url: String, _ lane: Lane, lease: String? = nil) throws
+        -> HTTPReply
+    {
         do {
             do {
-                return try attempt(url, path, body, lane)
+                return try attempt(url, path, body, lane, lease)
             } catch TransportError.untrusted(let cause) {
                 // The server may have a new certificate, or this device a wrong clock. Only signed news can say so.
                 do {
@@ -102,14 +117,16 @@ final class ServerLink: Sendable {
                         failure.code == .serverUnreachable ? failure.reason.map { ", and it answers \($0)" } : nil
                     throw TransportError.untrusted(cause + (answer ?? ""))
                 }
-                return try attempt(url, path, body, lane)
+                return try attempt(url, path, body, lane, lease)
             }
         } catch let error as TransportError {
             throw error.failure(reaching: url)
         }
     }
 
-    private func attempt<Reply: Decodable>(_ url: String, _ path: String, _ body: Bytes, _ lane: Lane) throws -> Reply {
+    private func attempt(_ url: String, _ path: String, _ body: Bytes, _ lane: Lane, _ lease: String?) throws
+        -> HTTPReply
+    {
         let known = known.current
         let (set, time) = (known.trust.set, known.time.flatMap { $0.expires.hasPassed ? nil : $0.seconds })
         let tls: TLSTrust =
@@ -117,8 +134,13 @@ final class ServerLink: Sendable {
             ? .authorities(file: machine.configuration.caFile, time: time) : .pins(set.pins.map(\.bytes))
         let target = "\(url)\(path)?\(DeviceRoutes.keySetParameter)=\(set.number)"
         let type = body.first == UInt8(ascii: "{") ? "application/json" : "application/jose"
-        let reply = try client(lane).post(
-            target, body: body, headers: ["Content-Type: \(type)"], trust: tls, seconds: lane.seconds)
+        let headers = ["Content-Type: \(type)"] + (lease.map { ["Authorization: Lease \($0)"] } ?? [])
+        return try client(lane).post(target, body: body, headers: headers, trust: tls, seconds: lane.seconds)
+    }
+
+    private func decode<Reply: Decodable>(_ type: Reply.Type, _ reply: HTTPReply, _ url: String, _ path: String) throws
+        -> Reply
+    {
         do {
             return try reply.value(Reply.self, from: url)
         } catch {

@@ -11,7 +11,7 @@ extension Administration {
 
     func share(_ request: ShareRequest) throws -> CollectionView {
         let name = try Names.collection(request.collection)
-        let collection = try request.shared ? findOrMakeCollection(name) : collection(named: name)
+        let collection = try request.shared ? library.findOrMakeCollection(name) : collection(named: name)
         var (isChanged, warnings) = (false, [String]())
         let users = try request.users.map(request.shared ? unrevokedUser : user)
         for user in users where try tables.set(shared: request.shared, collection, with: user) { isChanged = true }
@@ -32,40 +32,16 @@ extension Administration {
     }
 
     func collection(named name: String) throws -> StoredCollection {
-        if let found = try tables.collection(tag: master.tag(.collectionTag, of: name)) { return found }
-        let names = try tables.allCollections().map(self.name)
+        if let found = try library.collection(named: name) { return found }
+        let names = try tables.allCollections().map(library.name)
         let hint = Spelling.hint(for: name, among: names, otherwise: "List them with: curfew-admin ls")
         throw Failure(.notFound, "There is no collection \(name.quoted).", hint: hint)
-    }
-
-    func findOrMakeCollection(_ name: String) throws -> StoredCollection {
-        let tag = try master.tag(.collectionTag, of: name)
-        if let found = try tables.collection(tag: tag) { return found }
-        guard name != "me" else {
-            throw Failure.invalid(
-                "The collection name \"me\" is reserved for each user's own.", hint: "Choose another.")
-        }
-        guard try tables.allCollections().count < Limits.collections else {
-            throw Failure.invalid(
-                "There can be at most \(Limits.collections) collections.", hint: "Use one that exists.")
-        }
-        let id = Random.token()
-        let sealedName = try master.seal(SecretBytes(copying: name.utf8), as: .collectionName, of: id)
-        let collection = StoredCollection(id: id, sealedName: sealedName)
-        try tables.add(collection, tag: tag)
-        return collection
-    }
-
-    private func name(of collection: StoredCollection) throws -> String {
-        String(
-            decoding: try master.open(collection.sealedName, as: .collectionName, of: collection.id).revealed(),
-            as: UTF8.self)
     }
 
     private func view(of collection: StoredCollection) throws -> CollectionView {
         let (users, groups) = try tables.shares(of: collection)
         return CollectionView(
-            name: try name(of: collection), records: try tables.recordCount(in: collection), users: users,
+            name: try library.name(of: collection), records: try tables.recordCount(in: collection), users: users,
             groups: groups)
     }
 }

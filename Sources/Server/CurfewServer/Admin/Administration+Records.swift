@@ -1,45 +1,26 @@
 import CurfewCore
-import CurfewCrypto
 import CurfewEnvelope
 import CurfewProtocol
 import CurfewStore
 import CurfewSystem
 
 extension Administration {
-    /// Replaces the whole record. The same fields again change nothing, and devices fetch nothing.
+    /// Replaces the whole record.
     func putRecord(_ request: RecordRequest) throws -> RecordChange {
-        let path = try RecordPath(request.path)
-        let fields = (request.fields ?? [:]).mapValues(\.bytes)
-        try Self.check(fields)
-        let collection = try findOrMakeCollection(path.collection)
-        let tag = try master.tag(.recordTag, of: path.text)
-        let old = try tables.object(tag: tag)
-        let oldFields = try old.map(open) ?? [:]
-        var change = try change(to: path, in: collection, changed: oldFields != fields)
-        guard change.changed else { return change }
-        var object = StoredObject(
-            id: old?.id ?? Random.token(), version: collection.revision + 1, updated: now, content: nil)
-        let key = Random.key()
-        let record = try SealedRecord(path: path, fields: fields, as: object.identity, key: key)
-        let body = record.bytes
-        object.content = .init(
-            sealedKey: try master.seal(key, as: .recordKey, of: object.keySubject), hash: Hashing.sha256(body),
-            sealedName: record.name, body: body)
-        try replace(old, with: object, tag: tag, in: collection)
-        change.removedFields = oldFields.keys.filter { fields[$0] == nil }.sorted()
+        let (path, fields) = (try RecordPath(request.path), request.fields ?? [:])
+        let outcome = try library.put(Content(fields), at: path)
+        var change = RecordChange(path: path.text, changed: true, shared: try isShared(path.collection))
+        if case .unchanged = outcome { change.changed = false }
+        if case .updated(let old) = outcome, DocumentKey(old) == nil {
+            change.removedFields = old.map(\.name).filter { fields[$0] == nil }
+        }
         return change
     }
 
     func removeRecord(_ request: RecordRequest) throws -> RecordChange {
         let path = try RecordPath(request.path)
-        let collection = try collection(named: path.collection)
-        let tag = try master.tag(.recordTag, of: path.text)
-        guard let old = try tables.object(tag: tag), old.content != nil else {
-            return try change(to: path, in: collection, changed: false)
-        }
-        let removed = StoredObject(id: old.id, version: collection.revision + 1, updated: now, content: nil)
-        try replace(old, with: removed, tag: tag, in: collection)
-        return try change(to: path, in: collection, changed: true)
+        _ = try collection(named: path.collection)
+        return try RecordChange(path: path.text, changed: library.remove(path), shared: isShared(path.collection))
     }
 
     func listRecords(_ listing: Listing) throws -> Page<RecordView> {
@@ -48,9 +29,10 @@ extension Administration {
         try tables.changes(in: collection, since: listing.after.flatMap { Int64($0) } ?? 0, withBodies: false) {
             object in
             if let content = object.content {
-                let path = try SealedRecord.path(
-                    content.sealedName, of: object.identity, key: master.key(of: object, content))
-                page.items.append(RecordView(path: path, updated: Timestamp(object.updated)))
+                page.items.append(
+                    RecordView(
+                        path: try library.path(of: object, content), updated: Timestamp(object.updated),
+                        size: content.document?.size))
             }
             if page.items.count == Limits.rowsInPage { page.next = String(object.version) }
             return page.next == nil
@@ -58,34 +40,68 @@ extension Administration {
         return page
     }
 
-    private static func check(_ fields: [String: Bytes]) throws {
-        guard (1...Limits.fieldsInRecord).contains(fields.count) else {
+    func upload(_ upload: Upload) throws -> Uploaded {
+        Uploaded(file: try library.receive(upload.bytes.bytes, number: upload.number, of: upload.file).id)
+    }
+
+    func importRecords(_ batch: ImportBatch) throws -> ImportReport {
+        let (name, library) = (try Names.collection(batch.collection), library)
+        guard batch.items.count <= Limits.rowsInPage else {
+            throw Failure.invalid("A batch has at most \(Limits.rowsInPage) records.", hint: "Send more batches.")
+        }
+        var draft = try batch.ticket.map(resume) ?? Draft(collection: name, isRehearsal: batch.dryRun, in: library)
+        guard draft.name == name, draft.isRehearsal == batch.dryRun else { throw Self.foreignTicket }
+        let collection = try draft.unchangedCollection(in: library)
+        var report = ImportReport()
+        for item in batch.items {
+            let content =
+                try item.file.map(library.content) ?? item.digest.map { .digest($0.bytes) }
+                ?? Content(item.fields ?? [:])
+            switch try draft.put(content, at: RecordPath("\(name)/\(item.name)"), in: library) {
+            case .added: report.added.append(item.name)
+            case .updated: report.updated.append(item.name)
+            case .unchanged: break
+            }
+        }
+        guard let finish = batch.finish else {
+            report.ticket = Blob(try master.seal(SecretBytes(copying: JSON.encode(draft)), as: .draft, of: ""))
+            return report
+        }
+        if finish.prune, let collection { try prune(collection, finish, in: &draft, &report) }
+        try draft.apply(in: library)
+        report.shared = try isShared(name)
+        return report
+    }
+
+    private static let foreignTicket = Failure.invalid("The ticket is not from this import.", hint: "Start it again.")
+
+    private func resume(_ ticket: Blob) throws -> Draft {
+        guard let json = try? master.open(ticket.bytes, as: .draft, of: "").revealed() else { throw Self.foreignTicket }
+        return try JSON.decode(Draft.self, from: json)
+    }
+
+    private func prune(
+        _ collection: StoredCollection, _ finish: ImportBatch.Finish, in draft: inout Draft,
+        _ report: inout ImportReport
+    ) throws {
+        for (tag, object) in try tables.objects(
+            in: collection, documents: finish.folder != nil, missingFrom: draft.batch)
+        {
+            guard let name = try object.content.map({ try library.path(of: object, $0).name }),
+                name.normalisedBytes.starts(with: (finish.folder ?? "").normalisedBytes)
+            else { continue }
+            try draft.remove(object, tag: tag, in: library)
+            report.removedCount += 1
+            if report.removed.count < Limits.rowsInPage { report.removed.append(name) }
+        }
+        if let limit = finish.maxDelete, report.removedCount > limit {
             throw Failure.invalid(
-                "A record has 1 to \(Limits.fieldsInRecord) fields.", hint: "Give each as FIELD=VALUE.")
+                "This would remove \(counted(report.removedCount, "record")), and --max-delete is \(limit). Nothing was changed.",
+                hint: "Check that the source is whole. To see which, use --dry-run without --max-delete.")
         }
-        for name in fields.keys { try Names.check(name, of: "field") }
-        guard fields.values.reduce(0, { $0 + $1.count }) <= Limits.record else { throw Failure.recordTooLarge }
     }
 
-    private func open(_ object: StoredObject) throws -> [String: Bytes] {
-        guard let content = object.content else { return [:] }
-        let fields = try SealedRecord(content.body).open(as: object.identity, key: master.key(of: object, content))
-        return Dictionary(fields.map { ($0.name, $0.value.revealed()) }) { $1 }
-    }
-
-    private func replace(_ old: StoredObject?, with new: StoredObject, tag: Bytes, in collection: StoredCollection)
-        throws
-    {
-        var collection = collection
-        collection.revision = new.version
-        for object in [old, new] {
-            collection.digest = CollectionDigest.toggling(object?.content?.hash, in: collection.digest)
-        }
-        try tables.save(new, tag: tag, in: collection)
-    }
-
-    private func change(to path: RecordPath, in collection: StoredCollection, changed: Bool) throws -> RecordChange {
-        let (users, groups) = try tables.shares(of: collection)
-        return RecordChange(path: path.text, changed: changed, shared: !(users + groups).isEmpty)
+    private func isShared(_ name: String) throws -> Bool {
+        try library.collection(named: name).map(tables.shares).map { !($0.users + $0.groups).isEmpty } ?? false
     }
 }

@@ -17,6 +17,8 @@ struct Administration {
         (master, identity, self.tables) = (server.master, server.identity, tables)
     }
 
+    var library: Library { Library(master: master, tables: tables) }
+
     /// The last second of a time that starts now.
     func end(after seconds: Int64) throws -> Int64 {
         guard (1...Limits.durationSeconds).contains(seconds) else {

@@ -22,23 +22,47 @@ extension Server {
         }
         let request = verified.payload
         let (manifest, bodies) = try store.read { tables in
-            guard let enrolment = try tables.enrolment(id, unfinished: true), enrolment.status == .active,
-                try authority(tables, call).maySync(enrolment, leaseId: request.permit)
-                    || openSignIn(of: enrolment, token: request.permit, tables) != nil
-            else { throw Self.leaseNeeded }
-            return try page(for: request, of: enrolment, tables)
+            try page(for: request, of: receiver(id, permit: request.permit, tables, call), tables)
         }
         return try identity.reply(manifest, known: call.keySet, objects: bodies)
+    }
+
+    /// It stops at a document that is gone or is not this user's.
+    func download(_ call: Call) throws -> Bytes {
+        guard let (id, verified) = try authenticate(call.message(), as: Download.self) else { throw Self.unknownDevice }
+        return try store.read { tables in
+            let user = try receiver(id, permit: verified.payload.permit, tables, call).user
+            let shared = Set(try tables.collections(sharedWith: user).map(\.id))
+            var reply = Packer()
+            for start in verified.payload.starts.prefix(Limits.filesInDownload) {
+                guard try tables.collection(holding: start.file).map(shared.contains) == true else { break }
+                var number = start.piece
+                while reply.bytes.count < Limits.page, let piece = try tables.piece(number, of: start.file) {
+                    reply.add(sized: piece)
+                    number += 1
+                }
+            }
+            return reply.bytes
+        }
+    }
+
+    private func receiver(_ id: String, permit: String, _ tables: Tables, _ call: Call) throws -> Enrolment {
+        guard let enrolment = try tables.enrolment(id, unfinished: true), enrolment.status == .active,
+            try authority(tables, call).maySync(enrolment, leaseId: permit)
+                || openSignIn(of: enrolment, token: permit, tables) != nil
+        else { throw Self.leaseNeeded }
+        return enrolment
     }
 
     private func page(for request: SyncRequest, of enrolment: Enrolment, _ tables: Tables) throws -> (Manifest, [Blob])
     {
         let vaultKey = try vaultKey(of: enrolment, tables)
-        let collections = try tables.collections(sharedWith: enrolment.user)
+        let (keys, collections) = try (vaultKey.recordKeys(), tables.collections(sharedWith: enrolment.user))
         var manifest = Manifest(
             enrolment: enrolment.id, nonce: request.nonce, time: Clocks.wallSeconds,
             stamp: try tables.policies().stamp(for: enrolment.user),
-            collections: collections.map { .init(id: $0.id, digest: Blob($0.digest)) }, entries: [], more: false)
+            collections: collections.map { .init(id: $0.id, digest: Blob($0.digest), revision: $0.revision) },
+            entries: [], more: false)
         var (bodies, size) = ([Blob](), 0)
         for collection in collections where !manifest.more {
             try tables.changes(in: collection, since: request.cursors[collection.id] ?? 0, withBodies: true) { object in
@@ -46,12 +70,12 @@ extension Server {
                 guard !manifest.more else { return false }
                 let content = try object.content.map { content in
                     let key = try master.key(of: object, content)
-                    let path = try SealedRecord.path(content.sealedName, of: object.identity, key: key)
+                    let path = try RecordCipher(key: key, of: object.identity).path(content.sealedName[...])
                     bodies.append(Blob(content.body))
                     size += content.body.count
                     return Manifest.Content(
-                        hash: Blob(content.hash), key: Blob(try vaultKey.wrap(key, of: object.identity)),
-                        tag: Blob(try vaultKey.tag(for: path)))
+                        hash: Blob(content.hash), key: Blob(try keys.wrap(key, of: object.identity)),
+                        tag: Blob(try vaultKey.tag(for: path)), document: content.document)
                 }
                 manifest.entries.append(
                     .init(id: object.id, collection: collection.id, version: object.version, content: content))
@@ -59,17 +83,5 @@ extension Server {
             }
         }
         return (manifest, bodies)
-    }
-}
-
-extension StoredObject {
-    var identity: ObjectVersion { ObjectVersion(id: id, version: version) }
-    /// What its key is bound to under the master key.
-    var keySubject: String { "\(id) \(version)" }
-}
-
-extension MasterKey {
-    func key(of object: StoredObject, _ content: StoredObject.Content) throws -> SecretBytes {
-        try open(content.sealedKey, as: .recordKey, of: object.keySubject)
     }
 }

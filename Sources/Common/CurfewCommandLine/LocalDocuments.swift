@@ -1,0 +1,57 @@
+import CurfewCore
+import CurfewSystem
+
+/// The documents that `put TARGET --file PATH` stands for.
+package struct LocalDocuments {
+    package struct Document: Sendable {
+        package let path: RecordPath
+        package let file: String
+        /// Nil for a pipe, which can be read only once.
+        package let size: Int?
+
+        package func open() throws -> Descriptor { try Files.openInput(file) }
+    }
+
+    package let collection: String
+    /// For a folder, what every name starts with.
+    package private(set) var folder: String?
+    package private(set) var documents: [Document] = []
+    package private(set) var warnings: [String] = []
+
+    /// A target that ends in a slash, or is a collection alone, takes the file's own name.
+    package init(target: String, path: String) throws {
+        let (collection, name) = target.cut(at: "/") ?? (target, "")
+        self.collection = try Names.collection(collection)
+        let isPlace = name.isEmpty || name.hasSuffix("/")
+        switch try Files.openInput(path).kind() {
+        case .folder:
+            folder = isPlace ? name : name + "/"
+            try walk(path, as: folder ?? "")
+        case .file(let size) where path != "-":
+            try add(path, as: isPlace ? name + (path.split(separator: "/").last ?? "") : name, size: size)
+        default:
+            try add(path, as: name, size: nil)
+        }
+    }
+
+    private mutating func walk(_ path: String, as prefix: String) throws {
+        for name in try Files.list(path) {
+            let file = "\(path)/\(name)"
+            switch try Files.kind(of: file) {
+            case .folder: try walk(file, as: "\(prefix)\(name)/")
+            case .file(let size): try add(file, as: prefix + name, size: size)
+            case .other: warnings.append("\(file) is a link or a special file, and was left out.")
+            case nil: throw Failure.invalid("\(file) has gone, or its name is not UTF-8.", hint: "Rename it.")
+            }
+        }
+    }
+
+    private mutating func add(_ file: String, as name: String, size: Int?) throws {
+        do {
+            guard size ?? 0 <= Limits.document else { throw Failure.documentTooLarge }
+            documents.append(Document(path: try RecordPath("\(collection)/\(name)"), file: file, size: size))
+        } catch {
+            throw Failure(error).located(in: file, line: nil)
+        }
+    }
+}

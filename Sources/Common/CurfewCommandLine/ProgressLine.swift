@@ -1,0 +1,23 @@
+import CurfewCore
+import CurfewSystem
+
+/// A line on a terminal that is rewritten as work goes on. Anywhere else it is silent.
+package final class ProgressLine: Sendable {
+    private let state = Guarded((next: Deadline.after(seconds: 0), isShown: false))
+
+    package init() {}
+
+    package func show(_ label: String, done: Int, of total: Int, as unit: (Int) -> String = String.init) {
+        state.withLock { state in
+            guard state.next.hasPassed, Stream.error.isTerminal else { return }
+            state = (.after(milliseconds: 100), true)
+            let filled = min(20, done * 20 / max(1, total))
+            let bar = String(repeating: "#", count: filled) + String(repeating: ".", count: 20 - filled)
+            Stream.error.write(Bytes("\r\(label) [\(bar)] \(unit(done)) of \(unit(max(done, total)))\u{1B}[K".utf8))
+        }
+    }
+
+    package func clear() {
+        if state.withLock({ exchange(&$0.isShown, with: false) }) { Stream.error.write(Bytes("\r\u{1B}[K".utf8)) }
+    }
+}

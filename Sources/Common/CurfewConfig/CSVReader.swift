@@ -1,0 +1,65 @@
+import CurfewCore
+
+/// Reads rows as RFC 4180 has them, with any one separator and any kind of line break.
+struct CSVReader {
+    private static let quote = UInt8(ascii: "\"")
+
+    let text: Bytes
+    let separator: UInt8
+    private var position = 0
+    /// The line that the last row began on.
+    private(set) var line = 1
+    private var breaks = 0
+
+    init(_ text: Bytes, separator: UInt8) { (self.text, self.separator) = (text, separator) }
+
+    /// The next row that has anything in it.
+    mutating func next() throws(Failure) -> [Bytes]? {
+        while position < text.count {
+            line = breaks + 1
+            var cells = [try cell()]
+            while position < text.count, text[position] == separator {
+                position += 1
+                guard cells.count < Limits.columns else {
+                    throw .invalid("The row has more than \(Limits.columns) cells.", hint: "Remove some columns.")
+                }
+                cells.append(try cell())
+            }
+            if text[position...].starts(with: [13, 10]) { position += 1 }
+            (position, breaks) = (position + 1, breaks + 1)
+            if !cells.allSatisfy(\.isBlank) { return cells }
+        }
+        return nil
+    }
+
+    private func endsCell(_ index: Int) -> Bool {
+        index == text.count || text[index] == separator || text[index] == 10 || text[index] == 13
+    }
+
+    private mutating func cell() throws(Failure) -> Bytes {
+        let start = position
+        guard position < text.count, text[position] == Self.quote else {
+            while !endsCell(position) { position += 1 }
+            return Bytes(text[start..<position])
+        }
+        var value = Bytes()
+        repeat {
+            guard let end = text[(position + 1)...].firstIndex(of: Self.quote) else {
+                throw .invalid("A quotation mark is never closed.", hint: "Close it, or check that the file is whole.")
+            }
+            value += text[(position == start ? position + 1 : position)..<end]
+            position = end + 1
+        } while position < text.count && text[position] == Self.quote
+        breaks += (start..<position - 1).count { text[$0] == 10 || text[$0] == 13 && text[$0 + 1] != 10 }
+        while !endsCell(position), text[position] == 32 { position += 1 }
+        guard endsCell(position) else {
+            throw .invalid(
+                "Text follows a closing quotation mark.", hint: "Inside quotes, write a quotation mark twice.")
+        }
+        return value
+    }
+}
+
+extension [UInt8] {
+    var isBlank: Bool { allSatisfy { $0 == 32 || $0 == 9 || $0 == 13 } }
+}

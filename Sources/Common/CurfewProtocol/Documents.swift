@@ -1,0 +1,82 @@
+import CurfewCore
+import CurfewCrypto
+
+/// The hash of a document's pieces in order. Each step is whole, so it can be stored and carried on.
+package enum PieceHash {
+    package static let empty = Bytes(repeating: 0, count: 32)
+
+    package static func adding(_ piece: Bytes, to hash: Bytes) -> Bytes { Hashing.sha256(hash + Hashing.sha256(piece)) }
+}
+
+/// One piece of a document on its way to the server. One that is shorter than `Limits.piece` is the last.
+package struct Upload: Codable, Sendable {
+    package var collection: String
+    /// From the reply to the first piece.
+    package var file: String?
+    package var number: Int
+    package var bytes: Blob
+
+    package init(collection: String, file: String?, number: Int, bytes: Blob) {
+        (self.collection, self.file, self.number, self.bytes) = (collection, file, number, bytes)
+    }
+}
+
+package struct Uploaded: Codable, Sendable {
+    package var file: String
+
+    package init(file: String) { self.file = file }
+}
+
+/// Asks for ciphertext. The reply is each piece with its length, from each start to its file's end, until it is full.
+/// The manifest's hashes vouch for it.
+package struct Download: Message {
+    package static let type = "curfew-download"
+
+    package struct Start: Codable, Sendable {
+        package var file: String
+        package var piece: Int
+
+        package init(file: String, piece: Int) { (self.file, self.piece) = (file, piece) }
+    }
+
+    package var permit: String
+    package var starts: [Start]
+
+    package init(permit: String, starts: [Start]) { (self.permit, self.starts) = (permit, starts) }
+}
+
+/// A change to the user's own collection.
+package struct OwnWrite: Message {
+    package static let type = "curfew-write"
+
+    package enum Action: String, Codable, Sendable {
+        case put, piece, remove
+    }
+
+    package var nonce: String
+    package var permit: String
+    /// The counter of the check-in before it. Each finished write needs a higher one, so none can be replayed.
+    package var counter: Int64
+    package var action: Action
+    package var file: String?
+    package var number: Int?
+    /// The name and the fields or the piece, sealed under the vault key for this request alone.
+    package var record = Blob([])
+
+    package init(_ action: Action, nonce: String, permit: String, counter: Int64) {
+        (self.action, self.nonce, self.permit, self.counter) = (action, nonce, permit, counter)
+    }
+
+    /// What the seal is bound to.
+    package var subject: String { "\(nonce) \(counter) \(action.rawValue) \(file ?? "") \(number ?? 0)" }
+}
+
+package struct OwnWritten: Message {
+    package static let type = "curfew-written"
+
+    package var nonce: String
+    package var file: String?
+    package var changed = false
+
+    package init(nonce: String) { self.nonce = nonce }
+}

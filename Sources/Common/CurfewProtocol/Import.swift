@@ -1,0 +1,77 @@
+import CurfewCore
+
+/// One batch of an import. Nothing shows until the batch with `finish`, which applies all of them or none.
+package struct ImportBatch: Codable, Sendable {
+    package struct Item: Codable, Sendable {
+        package var name: String
+        package var fields: [String: Blob]?
+        /// For a document: its `PieceHash`, and the upload unless the server has that content under this name.
+        package var digest: Blob?
+        package var file: String?
+
+        package init(name: String, fields: [String: Blob]? = nil, digest: Blob? = nil, file: String? = nil) {
+            (self.name, self.fields, self.digest, self.file) = (name, fields, digest, file)
+        }
+    }
+
+    package struct Finish: Codable, Sendable {
+        /// Removes the records that the import does not have.
+        package var prune: Bool
+        /// Makes `prune` remove the documents whose names start with this instead.
+        package var folder: String?
+        package var maxDelete: Int?
+
+        package init(prune: Bool, folder: String?, maxDelete: Int?) {
+            (self.prune, self.folder, self.maxDelete) = (prune, folder, maxDelete)
+        }
+    }
+
+    package var collection: String
+    package var dryRun: Bool
+    /// From the reply to the batch before.
+    package var ticket: Blob?
+    package var items: [Item] = []
+    package var finish: Finish?
+
+    package init(collection: String, dryRun: Bool) { (self.collection, self.dryRun) = (collection, dryRun) }
+}
+
+/// What one batch does. Names are relative to the collection.
+package struct ImportReport: Codable, Sendable {
+    package var ticket: Blob?
+    package var added: [String] = []
+    package var updated: [String] = []
+    /// Up to `Limits.rowsInPage` of them.
+    package var removed: [String] = []
+    package var removedCount = 0
+    package var shared = false
+
+    package init() {}
+}
+
+package struct UserImport: Codable, Sendable {
+    package struct Row: Codable, Sendable {
+        package var line: Int
+        package var user: UserRequest
+
+        package init(line: Int, user: UserRequest) { (self.line, self.user) = (line, user) }
+    }
+
+    package var rows: [Row]
+    package var suspendMissing: Bool
+    package var dryRun: Bool
+
+    package init(rows: [Row], suspendMissing: Bool, dryRun: Bool) {
+        (self.rows, self.suspendMissing, self.dryRun) = (rows, suspendMissing, dryRun)
+    }
+}
+
+package struct UserImportReport: Codable, Sendable {
+    package var added: [UserView] = []
+    package var updated: [String] = []
+    package var suspended: [String] = []
+    package var unchanged = 0
+    package var warnings: [String] = []
+
+    package init() {}
+}

@@ -1,0 +1,98 @@
+import CurfewCore
+import CurfewSystem
+
+extension CurfewClient {
+    /// The paths of the records and documents, as `COLLECTION/NAME`, sorted.
+    public func list(collection: String? = nil) async throws -> [String] {
+        try await entries(in: collection).map(\.path)
+    }
+
+    /// The paths of those whose name and fields hold every word, whatever its case and accents.
+    public func search(_ text: String) async throws -> [String] { try await entries(matching: text).map(\.path) }
+
+    package func entries(in collection: String? = nil, matching text: String? = nil) async throws -> [Entry] {
+        var request = WireRequest(text == nil ? .list : .search)
+        (request.collection, request.text) = (collection, text)
+        return try await DaemonCall.make(request, to: socket) { call in
+            var entries: [Entry] = []
+            while case let page = try await call.receive(\.entries, until: .after(seconds: Self.patience)),
+                !page.isEmpty
+            {
+                entries += page
+            }
+            return entries
+        }
+    }
+
+    /// The fields of a record, or the one named.
+    public func get(_ path: String, field: String? = nil) async throws -> [String: Secret] {
+        var request = WireRequest(.get)
+        (request.path, request.field) = (path, field)
+        return Dictionary(try await values(request, until: .after(seconds: Self.patience))) { $1 }
+    }
+
+    /// Gives `receive` a document, or a range of it, in order and only once each part is authenticated. The memory is
+    /// reused after each call. Returns the size of the whole document.
+    @discardableResult
+    public func read(
+        _ path: String, offset: Int = 0, length: Int? = nil,
+        into receive: @escaping @Sendable (UnsafeRawBufferPointer) throws -> Void
+    ) async throws -> Int {
+        var request = WireRequest(.cat)
+        (request.path, request.offset, request.length) = (path, offset, length)
+        return try await DaemonCall.make(request, to: socket) { call in
+            let size = try await call.receive(\.size, until: .after(seconds: Self.patience))
+            try await call.receiveStream(receive)
+            return size
+        }
+    }
+
+    /// Stores a whole record as `me/NAME`. It needs the server. Returns whether anything changed.
+    @discardableResult
+    public func put(_ path: String, fields: [String: Secret]) async throws -> Bool {
+        var request = WireRequest(.put)
+        (request.path, request.fields) = (path, Array(fields.keys))
+        return try await write(request) { fields[$0] ?? Secret([]) }.report.changed == true
+    }
+
+    /// Stores a document as `me/NAME`. `read` returns as many bytes as it is asked for, and fewer only at the end.
+    @discardableResult
+    public func put(_ path: String, reading read: @escaping @Sendable (_ count: Int) throws -> Secret) async throws
+        -> Bool
+    {
+        var request = WireRequest(.put)
+        request.path = path
+        return try await write(request) { _ in try read(Limits.piece) }.report.changed == true
+    }
+
+    /// Removes `me/NAME`. It needs the server. Returns whether it was there.
+    @discardableResult
+    public func remove(_ path: String) async throws -> Bool {
+        var request = WireRequest(.remove)
+        request.path = path
+        return try await write(request) { _ in Secret([]) }.report.changed == true
+    }
+
+    /// A connection that the daemon finishes when the vault locks, or after `seconds`. A lock waits briefly for it to
+    /// be closed.
+    package func loan(seconds: Int64? = nil) async throws -> Descriptor {
+        var request = WireRequest(.lend)
+        request.seconds = seconds
+        return try await DaemonCall.make(request, to: socket, hangingUp: false) { call in
+            _ = try await call.receive(\.status, until: .after(seconds: Self.patience))
+            return call.socket
+        }
+    }
+
+    private func write(_ request: WireRequest, value: @escaping @Sendable (String) throws -> Secret) async throws
+        -> Status
+    {
+        try await DaemonCall.make(request, to: socket) { call in
+            while true {
+                let reply = try await call.receive({ $0.progress == nil ? $0 : nil }, onProgress: onProgress)
+                if let report = reply.status { return Status(report: report) }
+                for name in reply.fields ?? [] { try await call.send(offload { try value(name) }) }
+            }
+        }
+    }
+}

@@ -1,0 +1,77 @@
+import CurfewCommandLine
+import CurfewCore
+import CurfewProtocol
+
+/// Sends an import in batches, and sums up what it did.
+struct Feed {
+    private let call: Invocation
+    private let client: AdminClient
+    private var batch: ImportBatch
+    private var size = 0
+    private var count = 0
+    private var total = ImportReport()
+
+    static let options = [
+        Option("prune", help: "Remove what the source no longer has."),
+        Option("max-delete", "N", help: "Change nothing if --prune would remove more than this."),
+        Option("dry-run", help: "Show what would change, and change nothing."),
+    ]
+
+    init(into collection: String, isDryRun: Bool, _ client: AdminClient, _ call: Invocation) throws {
+        guard call.has("prune") || !call.has("max-delete") else { throw call.misuse("--max-delete needs --prune.") }
+        _ = try call.count("max-delete")
+        (self.call, self.client, batch) = (call, client, ImportBatch(collection: collection, dryRun: isDryRun))
+    }
+
+    mutating func add(_ item: ImportBatch.Item) throws {
+        let weight = (item.fields ?? [:]).reduce(item.name.utf8.count) { $0 + $1.key.utf8.count + $1.value.bytes.count }
+        if size + weight > Limits.record || batch.items.count == Limits.rowsInPage { try send() }
+        batch.items.append(item)
+        (size, count) = (size + weight, count + 1)
+    }
+
+    mutating func finish(folder: String?, prune: Bool) throws -> ImportReport {
+        batch.finish = .init(prune: prune, folder: folder, maxDelete: prune ? try call.count("max-delete") : nil)
+        do { try send() } catch let failure as Failure where failure.code == .serverUnreachable {
+            throw failure.with(hint: "The server has either all of it or none. It is safe to run the command again.")
+        }
+        return total
+    }
+
+    func print() throws {
+        let (isChanged, collection) = (
+            total.added.count + total.updated.count + total.removedCount > 0, batch.collection
+        )
+        let unchanged = count - total.added.count - total.updated.count
+        let lists = [("add", total.added), ("update", total.updated), ("remove", total.removed)]
+        var json: JSONObject = [
+            "collection": collection, "added": total.added.count, "updated": total.updated.count,
+            "removed": total.removedCount,
+            "unchanged": unchanged, "changed": isChanged && !batch.dryRun, "dry_run": batch.dryRun,
+            "shared": total.shared,
+        ]
+        if batch.dryRun {
+            json.set(
+                "changes", Dictionary(uniqueKeysWithValues: lists.map { ($0, Array($1.prefix(Limits.rowsInPage))) }))
+        }
+        try call.console.result(json) {
+            let summary =
+                "\(collection): \(total.added.count) added, \(total.updated.count) updated, \(total.removedCount) removed, \(unchanged) unchanged."
+            guard batch.dryRun else {
+                return [summary] + (total.shared ? [] : [RecordCommands.advice(toShare: collection)])
+            }
+            let examples = lists.flatMap { verb, names in
+                names.prefix(20).map { "\(verb) \(collection)/\($0)" } + (names.count > 20 ? ["\(verb) …"] : [])
+            }
+            return examples + [summary, "This was a dry run: nothing was changed."]
+        }
+    }
+
+    private mutating func send() throws {
+        let report = try client.send(AdminRoutes.importRecords, batch)
+        (batch.ticket, batch.items, size) = (report.ticket, [], 0)
+        total.added += report.added
+        total.updated += report.updated
+        (total.removed, total.removedCount, total.shared) = (report.removed, report.removedCount, report.shared)
+    }
+}

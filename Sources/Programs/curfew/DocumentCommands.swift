@@ -1,0 +1,78 @@
+import CurfewCommandLine
+import CurfewCore
+import CurfewKit
+import CurfewSystem
+import Glibc
+
+enum DocumentCommands {
+    static let all = [cat, open]
+
+    private static let cat = Command(
+        "cat", operands: ["COLLECTION/NAME"], summary: "Write a document, or a part of it, to the output.",
+        example: "curfew cat ward/handbook.txt --offset 4096 --length 100",
+        options: [
+            Option("offset", "N", help: "Start this many bytes in."),
+            Option("length", "N", help: "Write at most this many bytes."),
+        ]
+    ) { call in
+        let (path, offset, length) = try (RecordPath(call.operands[0]), call.count("offset") ?? 0, call.count("length"))
+        let output = DocumentOutput(call.console, path: path)
+        defer { output.endLine() }
+        let size = try await call.unlocking {
+            try await call.client.read(path.text, offset: offset, length: length, into: output.write)
+        }
+        try output.finish(size: size)
+    }
+
+    private static let open = Command(
+        "open", operands: ["COLLECTION/NAME"],
+        summary: "Open a document in its usual program. The copy goes when your data locks.",
+        example: "curfew open ward/handbook.pdf",
+        options: [Option("with", "PROGRAM", help: "Use this program, not the one that xdg-open chooses.")]
+    ) { call in
+        let (path, program) = (try RecordPath(call.operands[0]), call.value("with") ?? "xdg-open")
+        let size = try await call.unlocking { try await call.client.read(path.text, length: 0) { _ in } }
+        guard program.contains("/") || Host.has(program: program) else {
+            throw Failure(
+                .failed, "There is no program \(program.quoted).", hint: "Name one with --with, or install xdg-utils.")
+        }
+        let loan = try await call.client.loan()
+        let (folder, isInMemory) = try Temporaries.make(for: size)
+        let janitor = try Janitor(loan: loan, tidying: #"rm -rf -- "$1""#, arguments: [folder.name], extra: folder)
+        // From here on the janitor alone has the loan and the folder's lock.
+        for descriptor in [loan, folder] { try descriptor.abandon() }
+        do {
+            if !isInMemory {
+                call.console.warn(["Memory has no room for it, so the copy is on disk until your data locks."])
+            }
+            let file = "\(folder.name)/\(fileName(of: path, isInMemory: isInMemory))"
+            try await copy(path, to: file, call)
+            let pid = try Host.spawn([program, file])
+            guard case let status = try await offload({ Host.wait(for: pid) }), status != 0 else {
+                return try call.console.result(
+                    ["path": path.text, "file": file, "in_memory": isInMemory] as JSONObject
+                ) { [] }
+            }
+            throw Failure(
+                .failed, "\(program) ended with status \(status).", hint: "Choose another program with --with.")
+        } catch {
+            janitor.dismiss()
+            try? Files.remove(folder.name)
+            throw error
+        }
+    }
+
+    /// It is read-only, so that programs do not offer to save what would be lost.
+    private static func copy(_ path: RecordPath, to name: String, _ call: Invocation) async throws {
+        let file = try Descriptor(Glibc.open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0o400), name: name)
+        try await call.client.read(path.text) { try file.write($0, at: file.size()) }
+    }
+
+    /// Programs go by the extension. A disk gets no more of the name than that.
+    private static func fileName(of path: RecordPath, isInMemory: Bool) -> String {
+        let name = String(path.name.split(separator: "/").last ?? "")
+        if isInMemory, name.utf8.count <= 200, name.contains(where: { $0 != "." }) { return name }
+        return "document"
+            + (name.lastIndex(of: ".").map { name[$0...] }.flatMap { $0.utf8.count <= 12 ? $0 : nil } ?? "")
+    }
+}

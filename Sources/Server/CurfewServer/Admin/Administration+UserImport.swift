@@ -1,0 +1,53 @@
+import CurfewCore
+import CurfewProtocol
+
+extension Administration {
+    func importUsers(_ request: UserImport) throws -> UserImportReport {
+        guard (1...Limits.importedUsers).contains(request.rows.count) else {
+            throw Failure.invalid("An import has 1 to \(Limits.importedUsers) users.", hint: "Check the file.")
+        }
+        guard request.dryRun else { return try apply(request) }
+        var report = try tables.rehearse { try apply(request) }
+        for index in report.added.indices {
+            (report.added[index].invite, report.added[index].inviteExpires) = (nil, nil)
+        }
+        return report
+    }
+
+    private func apply(_ request: UserImport) throws -> UserImportReport {
+        var report = UserImportReport()
+        for row in request.rows {
+            do { try apply(row.user, to: &report) } catch var failure as Failure
+                where [.invalidInput, .notFound].contains(failure.code)
+            {
+                (failure.code, failure.line) = (.invalidInput, row.line)
+                throw failure
+            }
+        }
+        guard request.suspendMissing else { return report }
+        let listed = Set(request.rows.map(\.user.name.folded))
+        for user in try tables.users(after: 0, limit: .max)
+        where user.status == .active && !listed.contains(user.name.folded) {
+            _ = try setUserStatus(
+                StatusChange(subject: user.name, status: .suspended, reason: "missing from an import"))
+            report.suspended.append(user.name)
+        }
+        return report
+    }
+
+    /// A feed never gives back access that an administrator took away.
+    private func apply(_ request: UserRequest, to report: inout UserImportReport) throws {
+        guard let user = try tables.user(named: request.name) else { return report.added.append(try addUser(request)) }
+        if user.status != .active {
+            let verb = user.status == .revoked ? "add" : "resume"
+            report.warnings.append(
+                "\(user.name.quoted) stays \(user.status.rawValue) until: curfew-admin user \(verb) \(user.name.shellWord)"
+            )
+        }
+        if try user.status != .revoked && setUser(request).changed == true {
+            report.updated.append(user.name)
+        } else {
+            report.unchanged += 1
+        }
+    }
+}

@@ -1,0 +1,54 @@
+import CurfewCore
+import CurfewEnvelope
+import CurfewProtocol
+
+extension Server {
+    func write(_ call: Call) async throws -> SignedReply {
+        guard let (id, verified) = try authenticate(call.message(), as: OwnWrite.self) else { throw Self.unknownDevice }
+        let request = verified.payload
+        let written = try await store.write { tables in
+            guard let enrolment = try tables.enrolment(id),
+                try authority(tables, call).maySync(enrolment, leaseId: request.permit),
+                try request.counter > tables.lastWrite(of: enrolment), request.counter <= enrolment.activity.counter
+            else { throw Self.leaseNeeded }
+            let cipher = try vaultKey(of: enrolment, tables).cipher(forWrite: request.subject)
+            guard let record = try? SealedRecord(request.record.bytes), let path = try? cipher.path(record.name),
+                path.collection == Names.own, let fields = try? cipher.fields(of: record)
+            else { throw VaultKey.unproved }
+            let written = try Library(master: master, tables: tables, owner: enrolment.user).apply(
+                request, path, fields)
+            if written.file == nil { try tables.save(lastWrite: request.counter, of: enrolment) }
+            return written
+        }
+        return try identity.reply(written, known: call.keySet)
+    }
+}
+
+extension Library {
+    /// The reply names the upload while more pieces are to come.
+    fileprivate func apply(_ request: OwnWrite, _ path: RecordPath, _ fields: [OpenField]) throws -> OwnWritten {
+        var written = OwnWritten(nonce: request.nonce)
+        var content: Content?
+        switch request.action {
+        case .remove:
+            written.changed = try remove(path)
+            return written
+        case .put:
+            content = try Content(checking: fields)
+        case .piece:
+            let file = try receive(fields[0].value.revealed(), number: request.number ?? 0, of: request.file)
+            if file.isWhole { content = try self.content(ofUpload: file.id) } else { written.file = file.id }
+        }
+        if let content {
+            if case .unchanged = try put(content, at: path) {} else { written.changed = true }
+        }
+        if let owner, case let used = try tables.usage(of: owner, in: findOrMakeCollection(Names.own), at: now),
+            used.records > Limits.ownRecords || used.bytes > Limits.ownBytes
+        {
+            throw Failure.invalid(
+                "Your own collection can hold \(Limits.ownRecords) records and \(spoken(bytes: Limits.ownBytes)).",
+                hint: "Make room with curfew rm. An upload that failed counts for ten minutes.")
+        }
+        return written
+    }
+}

@@ -1,0 +1,84 @@
+import CurfewAuthority
+import CurfewCore
+import CurfewProtocol
+
+/// A document's stream, whole or still arriving.
+package struct StoredFile: Sendable {
+    package let id: String
+    /// The user, if it is for their own collection.
+    package let owner: Int64?
+    package let sealedKey: Bytes
+    package let header: Bytes
+    package var size = 0
+    package var isWhole = false
+    /// The `PieceHash` of the stream so far, and that of the plaintext under the master key.
+    package var hash = PieceHash.empty
+    package var sealedDigest = Bytes()
+
+    package init(id: String, owner: Int64?, sealedKey: Bytes, header: Bytes) {
+        (self.id, self.owner, self.sealedKey, self.header) = (id, owner, sealedKey, header)
+    }
+}
+
+extension Tables {
+    /// An upload that no record has taken yet.
+    package func upload(_ id: String, owner: Int64?, at now: Int64) throws -> StoredFile? {
+        let sql =
+            "SELECT key, header, size, is_whole, hash, digest FROM files WHERE id = ? AND owner IS ? AND expires > ?"
+        return try database.first(sql, id, owner, now) { row in
+            var file = StoredFile(id: id, owner: owner, sealedKey: row.bytes(), header: row.bytes())
+            (file.size, file.isWhole, file.hash, file.sealedDigest) = (
+                Int(row.integer()), row.integer() == 1, row.bytes(), row.bytes()
+            )
+            return file
+        }
+    }
+
+    package func add(piece: Bytes, number: Int, to file: StoredFile, expires: Int64) throws {
+        try database.run(
+            "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", file.id, file.owner, file.sealedKey,
+            file.header, file.size, file.isWhole ? 1 : 0, file.hash, file.sealedDigest, expires)
+        try database.run("INSERT INTO pieces VALUES (?, ?, ?)", file.id, number, piece)
+    }
+
+    package func piece(_ number: Int, of file: String) throws -> Bytes? {
+        try database.first("SELECT bytes FROM pieces WHERE file = ? AND number = ?", file, number) { $0.bytes() }
+    }
+
+    /// The id of the collection that has a record with this stream.
+    package func collection(holding file: String) throws -> String? {
+        try database.first("SELECT collection FROM objects WHERE file = ?", file) { $0.text() }
+    }
+
+    /// The records and bytes in a user's own collection, with their uploads.
+    package func usage(of user: User, in collection: StoredCollection, at now: Int64) throws -> (
+        records: Int, bytes: Int
+    ) {
+        try database.first(
+            """
+            SELECT count(key), coalesce(sum(length(body)), 0)
+                + (SELECT coalesce(sum(size), 0) FROM files WHERE owner = ? AND coalesce(expires > ?, 1))
+            FROM objects WHERE collection = ?
+            """, user.id, now, collection.id
+        ) { (Int($0.integer()), Int($0.integer())) } ?? (0, 0)
+    }
+
+    package func hasLeftovers(at now: Int64) throws -> Bool {
+        let sql = "SELECT 1 FROM files WHERE expires <= ?1 UNION ALL SELECT 1 FROM staged WHERE expires <= ?1"
+        return try database.first(sql, now) { _ in true } ?? false
+    }
+
+    /// Deletes a little of what no record needs, so that other writes never wait long.
+    package func sweepLeftovers(at now: Int64) throws {
+        try database.run(
+            "DELETE FROM staged WHERE rowid IN (SELECT rowid FROM staged WHERE expires <= ? LIMIT 1000)", now)
+        guard let file = try database.first("SELECT id FROM files WHERE expires <= ?", now, read: { $0.text() }) else {
+            return
+        }
+        if try database.run("DELETE FROM pieces WHERE rowid IN (SELECT rowid FROM pieces WHERE file = ? LIMIT 8)", file)
+            < 8
+        {
+            try database.run("DELETE FROM files WHERE id = ?", file)
+        }
+    }
+}

@@ -1,0 +1,60 @@
+import CurfewCore
+
+/// Changes to a collection wait here, out of sight, until they are applied together.
+extension Tables {
+    /// Without an object, the row only says that the import has this record.
+    package func stage(_ object: StoredObject?, tag: Bytes, in batch: Int64, expires: Int64) throws {
+        let content = object?.content
+        try database.run(
+            "INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", batch, expires, tag, object?.id,
+            object?.version,
+            object?.updated, content?.sealedKey, content?.hash, content?.document?.file, content?.sealedName,
+            content?.body)
+    }
+
+    package func stagedCounts(in batch: Int64) throws -> (rows: Int, records: Int) {
+        try database.first("SELECT count(*), count(DISTINCT tag) FROM staged WHERE batch = ?", batch) {
+            (Int($0.integer()), Int($0.integer()))
+        } ?? (0, 0)
+    }
+
+    /// The records or the documents of a collection that a batch does not have, without their bodies.
+    package func objects(in collection: StoredCollection, documents: Bool, missingFrom batch: Int64) throws
+        -> [(tag: Bytes, object: StoredObject)]
+    {
+        try database.all(
+            """
+            SELECT tag, \(Self.objectColumns), NULL FROM \(Self.objects)
+            WHERE collection = ? AND o.key IS NOT NULL AND (file IS NOT NULL) = ?
+                AND tag NOT IN (SELECT tag FROM staged WHERE batch = ?)
+            """, collection.id, documents ? 1 : 0, batch
+        ) { ($0.bytes(), Self.object(from: &$0)) }
+    }
+
+    /// Stores a batch with the revision and digest that it gives its collection, and tells those who hold that.
+    package func apply(_ batch: Int64, to collection: StoredCollection, at now: Int64) throws {
+        let changes = "FROM staged WHERE batch = ?1 AND id IS NOT NULL"
+        let wanted = try database.first("SELECT count(file) \(changes)", batch) { Int($0.integer()) }
+        guard
+            try database.run(
+                "UPDATE files SET expires = NULL WHERE expires > ?2 AND id IN (SELECT file \(changes))", batch, now)
+                == wanted
+        else { throw Failure.invalid("An upload has expired, or is used twice.", hint: "Run the command again.") }
+        try database.run(
+            "UPDATE files SET expires = 0 WHERE id IN (SELECT file FROM objects WHERE id IN (SELECT id \(changes)))",
+            batch)
+        try database.run(
+            "INSERT OR REPLACE INTO objects SELECT id, tag, ?2, version, updated, key, hash, file, name, body \(changes)",
+            batch, collection.id)
+        try database.run(
+            "UPDATE collections SET revision = ?, digest = ? WHERE id = ?", collection.revision, collection.digest,
+            collection.id)
+        try touch(
+            """
+            SELECT user FROM user_shares WHERE collection = ?1
+            UNION SELECT user FROM group_shares JOIN memberships USING (folded) WHERE collection = ?1
+            """, collection.id)
+    }
+
+    package func discard(_ batch: Int64) throws { try database.run("DELETE FROM staged WHERE batch = ?", batch) }
+}

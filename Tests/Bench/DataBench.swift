@@ -1,0 +1,146 @@
+import CurfewCommandLine
+import CurfewCrypto
+import CurfewRig
+import CurfewSystem
+
+enum DataBench {
+    static let documents = Command(
+        "documents", summary: "curfew cat of 1 GiB beside age -d, and the daemon's memory.",
+        example: "scripts/bench documents"
+    ) { call in try show(await offload(measureDocuments), call) }
+
+    static let records = Command(
+        "records", summary: "Import, sync, get, search and unlock with 100,000 records, beside pass and smaller sets.",
+        example: "scripts/bench records"
+    ) { call in try show(await offload(measureRecords), call) }
+
+    private typealias Figures = [(name: String, value: Double)]
+
+    private static func show(_ figures: Figures, _ call: Invocation) throws {
+        let rounded = figures.map { ($0, ($1 * 100).rounded() / 100) }
+        try call.console.result(Dictionary(uniqueKeysWithValues: rounded)) {
+            Console.table(rounded.map { [$0, "\($1)"] })
+        }
+    }
+
+    @Sendable private static func measureDocuments() throws -> Figures {
+        let (site, device) = try (Site(shimmed: false), Device(shimmed: false))
+        let (plain, sealed, identity) = (site.folder["plain"], site.folder["plain.age"], site.folder["identity"])
+        try Child.output(
+            "sh", "-c", #"head -c 1G /dev/urandom >"$0" && age-keygen -o "$1" && age -e -i "$1" -o "$2" "$0""#, plain,
+            identity, sealed)
+        try device.signIn(site.addUser()).success()
+        try device.unlock().success()
+        // This forgets the peak that the KDF set, so that what follows is beyond it.
+        try Child.output("sh", "-c", "echo 5 >/proc/\(device.daemon.pid)/clear_refs")
+        let put = try elapsed { try site.admin("put ward/big --file", plain) }
+        let sync = try elapsed { try device.run("sync").success() }
+        let cat = "\(Checkout.program("curfew").shellWord) cat ward/big"
+        try Child(["sh", "-c", #"\#(cat) | cmp - "$0""#, plain], environment: socket(of: device)).finish().success()
+        let (curfew, age) = try (
+            median(cat, runs: 7, socket(of: device)), median("age -d -i \(identity) \(sealed)", runs: 7)
+        )
+        return try [
+            ("curfew_cat_milliseconds", curfew), ("age_milliseconds", age), ("times_faster", age / curfew),
+            ("put_milliseconds", put), ("sync_milliseconds", sync), ("daemon_peak_megabytes", peak(of: device.daemon)),
+            ("server_peak_megabytes", peak(of: site.server)),
+        ]
+    }
+
+    @Sendable private static func measureRecords() throws -> Figures {
+        var figures = Figures()
+        for count in [100, 10_000, 100_000] {
+            let (site, device) = try (Site(shimmed: false), Device(shimmed: false))
+            let rows = (0..<count).map {
+                "patient-\($0),Zoë Person\($0 * 7919),1970-01-\($0 % 28 + 1),ward \($0 % 40),Takes \($0 % 900) mg twice a day with food"
+            }
+            let file = try site.folder.write("feed.csv", "name,person,born,ward,note\n" + rows.joined(separator: "\n"))
+            try device.signIn(site.addUser()).success()
+            figures.append(("import_\(count)_milliseconds", try elapsed { try site.admin("import patients", file) }))
+            let sync = try elapsed {
+                try site.admin("share patients --user amara")
+                guard try device.run("sync").success().records.integer == count + 1 else {
+                    throw RigError("Records are missing.")
+                }
+            }
+            let curfew = Checkout.program("curfew").shellWord
+            figures += [
+                ("first_sync_\(count)_milliseconds", sync),
+                ("idle_sync_\(count)_milliseconds", try median("\(curfew) sync", runs: 40, socket(of: device))),
+            ]
+            guard count == 100_000 else { continue }
+            figures += try unlocks(device)
+            guard try device.run("search person\(7919 * 54_321)").json.records.items.count == 1 else {
+                throw RigError("The search is wrong.")
+            }
+            figures += try [
+                ("search_milliseconds", median("\(curfew) search person\(7919 * 54_321)", runs: 7, socket(of: device))),
+                (
+                    "get_milliseconds",
+                    median("\(curfew) get patients/patient-54321 note", runs: 200, socket(of: device))
+                ),
+                ("pass_show_milliseconds", pass()),
+            ]
+        }
+        return figures
+    }
+
+    /// In turn with the KDF alone, at the cost that the device chose.
+    private static func unlocks(_ device: Device) throws -> Figures {
+        let stored = Tree(try device.folder.bytes(device.stateFile("/enrolment")).dropFirst().dropLast(32)).wrapper.cost
+        let cost = Argon2id(
+            memoryKib: UInt32(stored.memory_kib.integer), passes: UInt32(stored.passes.integer),
+            lanes: UInt32(stored.lanes.integer))
+        let runs = try (0..<11).map { _ in
+            try device.run("lock").success()
+            return try (
+                unlock: elapsed { try device.unlock().success() },
+                kdf: elapsed { _ = try cost.hash(Random.key(), salt: Random.bytes(16)) }
+            )
+        }
+        return [
+            ("unlock_milliseconds", runs.map(\.unlock).sorted()[5]), ("kdf_milliseconds", runs.map(\.kdf).sorted()[5]),
+        ]
+    }
+
+    /// With one entry, a key without a passphrase and a running agent, which is pass at its quickest.
+    private static func pass() throws -> Double {
+        let folder = try Scratch()
+        let environment = ["GNUPGHOME": folder["gpg"], "PASSWORD_STORE_DIR": folder["store"]]
+        defer { _ = try? Child(["gpgconf", "--kill", "all"], environment: environment).finish() }
+        try Files.makeFolder(folder["gpg"])
+        let script =
+            "gpg --batch --passphrase '' --quick-gen-key bench future-default && pass init bench && echo 4711 | pass insert -e door"
+        try Child(["sh", "-c", "(\(script)) >&2"], environment: environment).finish().success()
+        return try withExtendedLifetime(folder) { try median("pass show door", runs: 100, environment) }
+    }
+
+    private static func socket(of device: Device) -> [String: String] { ["CURFEW_SOCKET": device.folder["socket"]] }
+
+    private static func elapsed(_ body: () throws -> Void) rethrows -> Double {
+        try ContinuousClock().measure(body) / .milliseconds(1)
+    }
+
+    /// By hyperfine, with the output thrown away.
+    private static func median(_ command: String, runs: Int, _ environment: [String: String] = [:]) throws -> Double {
+        let folder = try Scratch()
+        let options = ["--shell=none", "--warmup=1", "--runs=\(runs)", "--export-csv", folder["result"]]
+        try Child(["hyperfine"] + options + ["--command-name=it", command], environment: environment).finish().success()
+        guard
+            let seconds = try folder.read("result").split(separator: "\n").last.flatMap({
+                Double($0.split(separator: ",")[3])
+            })
+        else {
+            throw RigError("hyperfine gave no median.")
+        }
+        return seconds * 1000
+    }
+
+    private static func peak(of service: Service) throws -> Double {
+        let status = try Child.output("cat", "/proc/\(service.pid)/status")
+        guard let kibibytes = status.firstMatch(of: /VmHWM:\s*(\d+)/).flatMap({ Double($0.1) }) else {
+            throw RigError("No peak is known.")
+        }
+        return kibibytes * 1024 / 1e6
+    }
+}

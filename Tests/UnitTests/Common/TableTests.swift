@@ -1,0 +1,63 @@
+import CurfewConfig
+import CurfewCore
+import CurfewRig
+import Testing
+
+struct TableTests {
+    private static let clean: [[String: String]] = [
+        ["name": "Zoë", "code": " 007\u{A0}"], ["name": "b", "code": "x,\"y\";\n€"],
+    ]
+    private static let text = "name,code\nZoë, 007\u{A0}\nb,\"x,\"\"y\"\";\n€\"\n"
+
+    private func read(_ bytes: Bytes) throws -> [[String: String]] {
+        let folder = try Scratch()
+        defer { withExtendedLifetime(folder) {} }
+        return try Table(path: folder.write("file", bytes: bytes), headers: [["name"]]).rows.map {
+            $0.cells.mapValues { String(decoding: $0, as: UTF8.self) }
+        }
+    }
+
+    @Test(arguments: [
+        text, "\u{FEFF}" + text, "Name\n,\n\n" + text + ",\n\n",
+        "sep=;\r\nNAME ;Code;\r\nZoë; 007\u{A0};\r\n;;\r\nb;\"x,\"\"y\"\";\n€\";",
+        "Report, May\rcode\tname\r 007\u{A0}\tZoë\r\"x,\"\"y\"\";\n€\"\tb\r",
+        "{\"Name\": \"Zoë\", \"code\": \" 007\\u00a0\", \"gone\": null}\r\n\n{\"name\":\"b\",\"code\":\"x,\\\"y\\\";\\n€\"}",
+    ]) func aFileReadsAlikeHoweverItWasSaved(text: String) throws {
+        let windows = text.unicodeScalars.filter { $0 != "\u{FEFF}" }.map { $0 == "€" ? 0x80 : UInt8($0.value) }
+        let wide = [0xFEFF] + text.utf16
+        let (little, big) = (wide.withUnsafeBytes { Bytes($0) }, wide.map(\.bigEndian).withUnsafeBytes { Bytes($0) })
+        for bytes: Bytes in [Bytes(text.utf8), windows, little, big] {
+            #expect(try read(bytes) == Self.clean)
+        }
+    }
+
+    @Test func jsonValuesKeepTheirSpelling() throws {
+        let line = #"{"name": 12, "a": 1.10, "b": 123456789012345678901234, "c": {"d": [1, "}"]}, "e": true}"#
+        #expect(
+            try read(Bytes(line.utf8)) == [
+                ["name": "12", "a": "1.10", "b": "123456789012345678901234", "c": #"{"d": [1, "}"]}"#, "e": "true"]
+            ])
+    }
+
+    @Test(arguments: [
+        ("name,a\nx,\"1\n2\"\ny,\"open\n", 4), ("name,a\nx,1,2\n", 2), ("name,a\nx,1\nTotal\n", 3), ("name,a,A\n", 1),
+        ("a,b\n1,2\n", 1),
+        ("name,a\nx,\"1\"2\n", 2), ("name,a\nx,1\nname,a\n", 3), ("name,,a\nx,1,2\n", 2), ("name,a\nx,\u{0}\n", 2),
+        ("", 1),
+        ("{\"name\":\"a\"}\n{\"name\":\"b\"", 2), ("{\"name\":\"a\",\"name\":\"b\"}", 1), ("[{\"name\":\"a\"}]", 1),
+        ("PK\u{3}\u{4}", 1),
+    ]) func whatCouldBeMisreadNamesItsLine(text: String, line: Int) {
+        #expect(failure { _ = try read(Bytes(text.utf8)) }?.line == line)
+    }
+
+    @Test func aStrayByteDoesNotGarbleTheRest() {
+        #expect(failure { _ = try read(Bytes("name,a\nZoë,1\n".utf8) + [0xE9, 44, 49]) }?.line == 3)
+    }
+
+    @Test func noChangeToAFileTraps() {
+        var random = Seeded(4)
+        let samples = [Self.text, #"{"name":"a","b":[1,{"c":"\""}]}"#].map { Bytes($0.utf8) }
+        let codes = (0..<300).map { round in failure { _ = try read(random.mutated(samples[round % 2])) }?.code }
+        #expect(Set(codes) == [nil, .invalidInput])
+    }
+}
