@@ -34,7 +34,9 @@ let package = Package(
         library("CurfewSecurityKey", in: "Device", uses: ["CurfewCrypto", "CFIDO2"]),
         library("CurfewGate", in: "Device", uses: ["CurfewProtocol"]),
 
-        library("CurfewServer", in: "Server", uses: ["CurfewStore", "CurfewHTTP", "CurfewEnvelope", "CurfewConfig"]),
+        library(
+            "CurfewServer", in: "Server",
+            uses: ["CurfewStore", "CurfewHTTP", "CurfewEnvelope", "CurfewConfig", "CurfewTransport"]),
         library("CurfewStore", in: "Server", uses: ["CurfewAuthority", "CurfewSQLite"]),
         library("CurfewHTTP", in: "Server", uses: ["CurfewSystem", "COpenSSL"]),
         library("CurfewAuthority", in: "Server", uses: ["CurfewProtocol"]),

@@ -21,7 +21,7 @@ package final class Gateway: Sendable {
         let target: HostAndPort
         let rules: Guarded<[String: Rule]>
 
-        func bodyLimit(for head: RequestHead) -> Int { Limits.adminRequest }
+        func bodyLimit(for head: RequestHead, from peer: IPAddress) -> Int { Limits.adminRequest }
 
         func respond(to request: Request) async -> Response {
             guard let client = try? HTTPClient() else { return Gateway.lost }

@@ -1,5 +1,6 @@
 import CurfewCore
 import CurfewCrypto
+import CurfewHTTP
 import CurfewProtocol
 import CurfewSystem
 import CurfewTransport
@@ -27,6 +28,7 @@ package final class Site: Sendable {
         let profile = try folder.read("server/admin.yaml")
         token = String(profile.split(separator: "\"").first { $0.hasPrefix("curfew_") } ?? "")
         try folder.write("admin.yaml", usesGateway ? profile.replacing(network.place.text, with: place.text) : profile)
+        if !shimmed { try configure("rate_limit: off") }
         try start()
         if usesGateway { try network.connect() }
         if !policy.isEmpty { try admin("policy set default \(policy)") }
@@ -34,6 +36,27 @@ package final class Site: Sendable {
 
     package func start() throws {
         try server.start([Checkout.program("curfew-server"), "run", "--dir", folder["server"]])
+    }
+
+    /// Adds lines to `server.yaml`, for the next start.
+    package func configure(_ lines: String) throws {
+        try folder.write("server/server.yaml", folder.read("server/server.yaml") + lines + "\n")
+    }
+
+    /// Runs `curfew-server --json` on this server's folder.
+    @discardableResult
+    package func operate(_ words: String, _ more: String...) throws -> Outcome {
+        try Child(
+            [Checkout.program("curfew-server"), "--json", "--dir", folder["server"]]
+                + words.split(separator: " ").map(String.init) + more
+        ).finish()
+    }
+
+    /// The audit log, as `TYPE OBJECT DETAIL`.
+    package func events(_ filter: String = "") throws -> [String] {
+        try admin("audit \(filter)").events.items.map {
+            [$0.type.text, $0.object.text, $0.detail.text].filter { !$0.isEmpty }.joined(separator: " ")
+        }
     }
 
     package func launch(_ arguments: [String]) throws -> Child {
@@ -64,7 +87,7 @@ package final class Site: Sendable {
 
     package func record(of device: Device) throws -> Tree { try admin("device show", device.id) }
 
-    package func post(_ path: String, _ body: Bytes, headers: [String] = [], client: HTTPClient? = nil) throws
+    package func post(_ path: String, _ body: Bytes?, headers: [String] = [], client: HTTPClient? = nil) throws
         -> HTTPReply
     {
         let trust = TLSTrust.pins([try Certificate(file: folder["server/keys/tls.crt"]).pin()])

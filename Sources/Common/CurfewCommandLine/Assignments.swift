@@ -24,6 +24,11 @@ extension Invocation {
         var (fields, size) = ([String: Bytes](), 0)
         for (name, value) in assignments {
             let bytes = try Self.content(of: value)
+            if value == "@-", bytes.last == 10, bytes.count(where: { $0 == 10 }) == 1 {
+                console.warn([
+                    "\(name.quoted) ends in a line break, which is kept. To leave it out, use printf in place of echo."
+                ])
+            }
             size += bytes.count
             guard size <= Limits.record else { throw Failure.recordTooLarge }
             fields[name] = bytes

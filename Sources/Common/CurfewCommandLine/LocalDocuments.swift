@@ -12,6 +12,9 @@ package struct LocalDocuments {
         package func open() throws -> Descriptor { try Files.openInput(file) }
     }
 
+    package static let emptyInput = Failure.invalid(
+        "The input is empty, so nothing was changed.", hint: "Check the program that feeds it.")
+
     package let collection: String
     /// For a folder, what every name starts with.
     package private(set) var folder: String?

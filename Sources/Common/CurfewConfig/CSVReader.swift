@@ -32,6 +32,11 @@ struct CSVReader {
         return nil
     }
 
+    func looksLikeRows(_ cell: Bytes, width: Int) -> Bool {
+        width > 1 && cell.contains(10)
+            && cell.split(separator: 10).dropFirst().contains { $0.count { $0 == separator } == width - 1 }
+    }
+
     private func endsCell(_ index: Int) -> Bool {
         index == text.count || text[index] == separator || text[index] == 10 || text[index] == 13
     }

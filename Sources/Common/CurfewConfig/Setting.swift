@@ -18,7 +18,7 @@ package struct Setting: Sendable {
     /// The keys in `refusing` are known, but nothing acts on them, so nobody may rely on them.
     package static func load(_ path: String, keys: [String], refusing: [String] = []) throws(Failure) -> Settings {
         // Text pasted from a web page has no-break spaces where spaces were meant.
-        let text = String(decoding: try TextFile.read(path, limit: Limits.configurationFile), as: UTF8.self)
+        let text = String(decoding: try TextFile.read(path, limit: Limits.configurationFile).text, as: UTF8.self)
             .replacing("\u{A0}", with: " ")
         let root = try YAMLParser(text: text, file: path).document()
         if let refused = try root.members().first(where: { refusing.contains($0.key) }) {
@@ -69,6 +69,8 @@ package struct Setting: Sendable {
         guard case .list(let items) = value else { return try text().listItems }
         return try items.map { item throws(Failure) in try item.text() }
     }
+
+    package var hasMembers: Bool { if case .members = value { true } else { false } }
 
     package var isList: Bool { if case .list = value { true } else { false } }
 

@@ -17,11 +17,16 @@ package struct Table {
     /// Empty for JSON Lines.
     package private(set) var columns: [String] = []
     package private(set) var rows: [Row] = []
+    /// What was read in one of two possible ways.
+    package private(set) var warnings: [String] = []
 
     /// A CSV's header is the first row that has all the columns of one of `headers`.
     package init(path: String, headers: [Set<String>]) throws(Failure) {
         self.path = path
-        let text = try TextFile.read(path, limit: Limits.importFile)
+        let (text, isWindows) = try TextFile.read(path, limit: Limits.importFile)
+        if isWindows {
+            warnings.append("\(path) is not UTF-8, so it was read as Windows-1252. Check a name with accents.")
+        }
         let start = Bytes(text.lazy.filter { $0 > 32 }.prefix(2))
         guard start != Bytes("[{".utf8) else {
             throw error("This is a JSON array, not JSON Lines.", hint: "Convert it with: jq -c '.[]'", line: 1)
@@ -71,7 +76,15 @@ package struct Table {
             throw error(
                 "No header row with the column \(wanted) was found.", hint: "Add it above the first row.", line: 1)
         }
-        let width = header.count
+        let (width, keys) = (header.count, header.filter { $0 == "name" })
+        var above = CSVReader(text, separator: reader.separator)
+        while let cells = try? above.next(), above.line < reader.line {
+            guard width == 1 || cells.count(where: { !$0.isBlank }) < header.count(where: { !$0.isEmpty }) else {
+                throw error(
+                    "This row is as wide as the one on line \(reader.line) that looks like the header.",
+                    hint: "Give the header a column \"name\", and remove what is above it.", line: above.line)
+            }
+        }
         while header.last == "" { header.removeLast() }
         columns = header.filter { !$0.isEmpty }
         if let twice = columns.first(where: { name in columns.count { $0 == name } > 1 }) {
@@ -90,8 +103,19 @@ package struct Table {
                     hint: "Put quotes around a value that has the separator in it, and remove notes below the table.",
                     line: reader.line)
             }
-            guard zip(cells, header).contains(where: { $0.count != $1.utf8.count || Self.key($0) != $1 }) else {
-                throw error("The header is repeated here.", hint: "Remove this row.", line: reader.line)
+            guard
+                !zip(cells, header).contains(where: {
+                    $1 == (keys.first ?? "title") && $0.count < 8 && Self.key($0) == $1
+                })
+            else {
+                throw error(
+                    "This row looks like a second header.",
+                    hint: "Keep one header, with nothing like it above or below.", line: reader.line)
+            }
+            if warnings.count < 5, cells.contains(where: { reader.looksLikeRows($0, width: width) }) {
+                warnings.append(
+                    "\(path):\(reader.line): A quoted value runs over lines that look like rows. Check for a stray quotation mark."
+                )
             }
             try add(zip(header, cells).filter { !$0.0.isEmpty }, line: reader.line)
         }

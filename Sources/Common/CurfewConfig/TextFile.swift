@@ -8,7 +8,7 @@ enum TextFile {
     private static let mark: Bytes = [0xEF, 0xBB, 0xBF]
 
     /// The file in UTF-8. Nothing in it is replaced: what cannot be read is an error.
-    static func read(_ path: String, limit: Int) throws(Failure) -> Bytes {
+    static func read(_ path: String, limit: Int) throws(Failure) -> (text: Bytes, isWindows: Bool) {
         let raw = try Files.readInput(path, limit: limit)
         func refusal(_ cause: String, line: Int?) -> Failure {
             Failure.invalid(cause, hint: "Save it again as text in UTF-8, such as \"CSV UTF-8\".").located(
@@ -17,7 +17,8 @@ enum TextFile {
         guard !raw.starts(with: [0x50, 0x4B, 3, 4]), !raw.starts(with: [0xD0, 0xCF, 0x11, 0xE0]) else {
             throw refusal("This is a workbook or an archive, not text.", line: 1)
         }
-        let (decoded, isWhole) = utf16(raw) ?? eightBit(raw)
+        let wide = utf16(raw)
+        let (decoded, isWhole) = wide ?? eightBit(raw)
         var text = decoded[...]
         while text.starts(with: mark) { text.removeFirst(mark.count) }
         if let fault = text.firstIndex(of: 0) ?? (isWhole ? nil : text.endIndex) {
@@ -25,7 +26,7 @@ enum TextFile {
             throw refusal(cause, line: text[..<fault].count { $0 == 10 } + 1)
         }
         // DOS tools end a file with Ctrl-Z.
-        return Bytes(text.dropLast(text.last == 0x1A ? 1 : 0))
+        return (Bytes(text.dropLast(text.last == 0x1A ? 1 : 0)), wide == nil && decoded.count != raw.count)
     }
 
     private static func utf16(_ bytes: Bytes) -> (Bytes, isWhole: Bool)? {

@@ -8,6 +8,11 @@ extension [UInt8] {
     package var base32: String { encoded(bits: 5, digits: Bytes("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567".utf8)) }
     package var base64URL: String { encoded(bits: 6, digits: Self.base64Digits) }
 
+    package var base64: String {
+        base64URL.replacing("-", with: "+").replacing("_", with: "/")
+            + String(repeating: "=", count: (3 - count % 3) % 3)
+    }
+
     /// Accepts only the canonical form, so that a value has one spelling.
     package init?(base64URL text: some Collection<UInt8>) {
         guard let bytes = Self.decoded(base64URL: Bytes(text)) else { return nil }

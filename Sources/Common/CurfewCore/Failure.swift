@@ -71,8 +71,11 @@ package struct Failure: Error, Codable, Equatable, Sendable {
     /// A stored or signed format whose version this release does not know.
     package static func newerFormat(_ what: String, version: Int) -> Failure {
         Failure(
-            .failed, "\(what) has format version \(version), which this release cannot read.", hint: "Upgrade Curfew.")
+            .failed, "\(what) has format version \(version), which this release cannot read.", hint: "Upgrade Curfew.",
+            reason: newerFormatReason)
     }
+
+    package static let newerFormatReason = "newer_format"
 
     package func located(in file: String, line: Int?) -> Failure {
         var located = self

@@ -31,11 +31,19 @@ package enum Limits {
     package static let piece = 1 << 20
     package static let filesInDownload = 100
 
+    // The audit log and risk.
+    package static let queuedEvents = 8192
+    package static let eventsInCheckIn = 400
+    package static let exportedEvents = 100_000
+    package static let signals = 12
+    package static let carriedFile = 2 << 20
+
     // HTTP.
     package static let requestHead = 16 << 10
     package static let requestHeaders = 100
     package static let deviceRequest = 16 << 10
     package static let syncRequest = 256 << 10
+    package static let eventsRequest = 2 << 20
     package static let adminRequest = 4 << 20
     package static let reply = 16 << 20
     package static let connections = 16_384

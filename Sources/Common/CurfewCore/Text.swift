@@ -55,11 +55,33 @@ extension StringProtocol {
         return utf8.map { plain.contains($0) ? String(Unicode.Scalar($0)) : "%" + [$0].hex.uppercased() }.joined()
     }
 
+    /// The pairs of a query or a form. The first of a repeated name counts.
+    package var formValues: [String: String] {
+        let pairs = utf8.split(separator: UInt8(ascii: "&")).map { pair in
+            pair.split(separator: UInt8(ascii: "="), maxSplits: 1, omittingEmptySubsequences: false).map { part in
+                var (rest, bytes) = (Bytes(part)[...], Bytes())
+                while let byte = rest.popFirst() {
+                    let escaped =
+                        byte == UInt8(ascii: "%") && rest.count >= 2
+                        ? UInt8(String(decoding: rest.prefix(2), as: UTF8.self), radix: 16) : nil
+                    bytes.append(escaped ?? (byte == UInt8(ascii: "+") ? 32 : byte))
+                    if escaped != nil { rest.removeFirst(2) }
+                }
+                return String(decoding: bytes, as: UTF8.self)
+            }
+        }
+        return Dictionary(pairs.map { ($0[0], $0.count > 1 ? $0[1] : "") }) { first, _ in first }
+    }
+
     /// The text as one word of a shell command that a message suggests.
     package var shellWord: String {
         if !isEmpty, allSatisfy({ $0.isLetter || $0.isNumber || "/-_.@:".contains($0) }) { return String(self) }
         return "'" + unicodeScalars.map { $0 == "'" ? #"'\''"# : String($0) }.joined() + "'"
     }
+}
+
+package func formEncoded(_ pairs: [(String, String)]) -> String {
+    pairs.map { "\($0.percentEncoded)=\($1.percentEncoded)" }.joined(separator: "&")
 }
 
 /// "312 B", "1.5 MiB".

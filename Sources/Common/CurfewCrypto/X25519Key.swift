@@ -7,9 +7,10 @@ package struct X25519Key: Sendable {
     private let handle: KeyHandle
     package let publicKey: Bytes
 
-    package init() throws {
-        handle = try .require(
-            Random.key().withBytes { EVP_PKEY_new_raw_private_key(EVP_PKEY_X25519, nil, $0.start, 32) })
+    package init() throws { try self.init(seed: Random.key()) }
+
+    package init(seed: borrowing SecretBytes) throws {
+        handle = try .require(seed.withBytes { EVP_PKEY_new_raw_private_key(EVP_PKEY_X25519, nil, $0.start, $0.count) })
         publicKey = try handle.publicBytes()
     }
 

@@ -64,7 +64,7 @@ package final class RecordCipher {
             found |= here
         }
         guard found == words.all else { return nil }
-        let names = try fieldNames(of: record)
+        let names = try withValues ? fieldNames(of: record) : []
         return places.map { names[$0] }
     }
 

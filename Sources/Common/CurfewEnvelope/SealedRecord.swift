@@ -42,6 +42,11 @@ package struct SealedRecord: Equatable, Sendable {
         } while !reader.rest.isEmpty
     }
 
+    /// A record without its fields.
+    package init(nameOnly name: Bytes) { self.init(name: name, fieldNames: [], values: [[]]) }
+
+    package var isNameOnly: Bool { fieldNames.isEmpty }
+
     package var bytes: Bytes {
         var packer = Packer()
         packer.add(raw: [1])

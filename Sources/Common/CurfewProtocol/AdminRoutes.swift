@@ -2,28 +2,36 @@ import CurfewCore
 
 /// The routes of administrators: JSON in a POST, with a bearer token.
 package enum AdminRoutes {
-    package static let showPolicies = Route<PolicyName, PolicyList>("admin/policy/show")
+    package static let showPolicies = Route<PolicyName, PolicyList>("admin/policy/show", .view)
     package static let changePolicies = Route<PolicyChange, PolicyList>("admin/policy/change")
     package static let removePolicy = Route<PolicyName, Change>("admin/policy/remove")
     package static let addUser = Route<UserRequest, UserView>("admin/user/add")
     package static let importUsers = Route<UserImport, UserImportReport>("admin/user/import")
     package static let setUser = Route<UserRequest, UserView>("admin/user/set")
-    package static let inviteUser = Route<UserRequest, UserView>("admin/user/invite")
-    package static let resetUser = Route<UserRequest, UserView>("admin/user/reset")
-    package static let showUser = Route<UserRequest, UserView>("admin/user/show")
-    package static let listUsers = Route<Listing, Page<UserView>>("admin/user/list")
-    package static let setUserStatus = Route<StatusChange, UserView>("admin/user/status")
-    package static let showDevice = Route<DeviceRequest, DeviceView>("admin/device/show")
+    package static let inviteUser = Route<UserRequest, UserView>("admin/user/invite", .support)
+    package static let resetUser = Route<UserRequest, UserView>("admin/user/reset", .support)
+    package static let showUser = Route<UserRequest, UserView>("admin/user/show", .view)
+    package static let listUsers = Route<Listing, Page<UserView>>("admin/user/list", .view)
+    package static let setUserStatus = Route<StatusChange, UserView>("admin/user/status", .support)
+    package static let showDevice = Route<DeviceRequest, DeviceView>("admin/device/show", .view)
     package static let setDevice = Route<DeviceRequest, DeviceView>("admin/device/set")
-    package static let listDevices = Route<Listing, Page<DeviceView>>("admin/device/list")
-    package static let setDeviceStatus = Route<StatusChange, DeviceView>("admin/device/status")
+    package static let listDevices = Route<Listing, Page<DeviceView>>("admin/device/list", .view)
+    package static let setDeviceStatus = Route<StatusChange, DeviceView>("admin/device/status", .support)
     package static let exportKey = Route<KeyExport, KeyExport>("admin/key/export")
-    package static let putRecord = Route<RecordRequest, RecordChange>("admin/record/put")
-    package static let importRecords = Route<ImportBatch, ImportReport>("admin/record/import")
-    package static let upload = Route<Upload, Uploaded>("admin/record/upload")
-    package static let removeRecord = Route<RecordRequest, RecordChange>("admin/record/remove")
-    package static let listRecords = Route<Listing, Page<RecordView>>("admin/record/list")
-    package static let listCollections = Route<Listing, Page<CollectionView>>("admin/collection/list")
+    package static let putRecord = Route<RecordRequest, RecordChange>("admin/record/put", .feed)
+    package static let importRecords = Route<ImportBatch, ImportReport>("admin/record/import", .feed)
+    package static let upload = Route<Upload, Uploaded>("admin/record/upload", .feed)
+    package static let removeRecord = Route<RecordRequest, RecordChange>("admin/record/remove", .feed)
+    package static let listRecords = Route<Listing, Page<RecordView>>("admin/record/list", .feed)
+    package static let listCollections = Route<Listing, Page<CollectionView>>("admin/collection/list", .feed)
+    package static let answerDevice = Route<FileRequest, FileAnswer>("admin/device/answer", .support)
+    package static let cancelInvites = Route<UserRequest, UserView>("admin/user/cancel-invites", .support)
+    package static let listEvents = Route<AuditQuery, Page<AuditEvent>>("admin/audit/list", .audit)
+    package static let verifyAudit = Route<AuditCheck, AuditProof>("admin/audit/verify", .audit)
+    package static let addToken = Route<TokenRequest, TokenView>("admin/token/add")
+    package static let listTokens = Route<Listing, Page<TokenView>>("admin/token/list")
+    package static let revokeToken = Route<TokenRequest, Change>("admin/token/revoke")
+    package static let openConsole = Route<Empty, ConsoleLink>("admin/console", .view)
     package static let share = Route<ShareRequest, CollectionView>("admin/collection/share")
 }
 
@@ -38,6 +46,8 @@ package struct PolicyChange: Codable, Sendable {
     /// Whether each policy given loses the keys that it does not list.
     package var replace: Bool
     package var dryRun: Bool
+    /// Refuses the change if the policies are no longer at this version.
+    package var basedOn: Int64?
 
     package init(policies: [String: [String: String]], replace: Bool, dryRun: Bool) {
         (self.policies, self.replace, self.dryRun) = (policies, replace, dryRun)
@@ -51,6 +61,7 @@ package struct UserRequest: Codable, Sendable {
     package var inviteSeconds: Int64?
     package var resetPassword: Bool?
     package var resetTotp: Bool?
+    package var kind: AccountKind?
     /// The device that the invite's is to take the place of.
     package var replace: String?
 
@@ -63,6 +74,7 @@ package struct DeviceRequest: Codable, Sendable {
     package var forSeconds: Int64?
     package var clearPolicy: Bool?
     package var clearFlags: Bool?
+    package var contents: Bool?
 
     package init(id: String) { self.id = id }
 }
@@ -83,6 +95,12 @@ package struct Listing: Codable, Sendable {
     package var after: String?
     package var user: String?
     package var unconfirmed: Bool?
+    package var flagged: Bool?
+    /// Active devices in the last quarter of their lease.
+    package var ending: Bool?
+    /// Part of a user's name, or of a device's id, host name, serial number or address.
+    package var search: String?
+    package var limit: Int?
     package var collection: String?
 
     package init() {}

@@ -2,6 +2,9 @@ import CurfewCore
 
 package enum AccessStatus: String, Codable, Sendable {
     case active, suspended, revoked
+
+    /// The act that leads to it.
+    package var verb: String { self == .active ? "resume" : self == .suspended ? "suspend" : "revoke" }
 }
 
 package struct Page<Item: Codable & Sendable>: Codable, Sendable {
@@ -25,6 +28,19 @@ package struct PolicyList: Codable, Sendable {
     package var changes: [String] = []
     package var warnings: [String] = []
     package var changed = false
+    /// For each policy whose values change, how many devices have it.
+    package var affected: [Affected] = []
+
+    package struct Affected: Codable, Sendable {
+        package var policy: String
+        package var devices: Int
+        /// The first few of their users.
+        package var users: [String]
+
+        package init(policy: String, devices: Int, users: [String]) {
+            (self.policy, self.devices, self.users) = (policy, devices, users)
+        }
+    }
 
     package init(book: PolicyBook, names: [String]) { (self.book, self.names) = (book, names) }
 }
@@ -41,6 +57,8 @@ package struct DeviceView: Codable, Sendable {
     package var flags: [String] = []
     /// Whether the chip itself enforces its leases.
     package var hardwareLease = false
+    package var signals: [Signal] = []
+    package var contents: [Holding]?
     @Nullable package var serial: String?
     @Nullable package var lastAddress: String?
     @Nullable package var lastChecked: Timestamp?
@@ -58,11 +76,28 @@ package struct DeviceView: Codable, Sendable {
     }
 }
 
+/// A collection that a device was sent, and has not reported gone.
+package struct Holding: Codable, Sendable {
+    package var collection: String
+    /// As the server has it now.
+    package var records: Int64
+    package var sent: Timestamp
+    /// `current`, `behind` or `names_only`.
+    package var state: String
+
+    package init(collection: String, records: Int64, sent: Timestamp, state: String) {
+        (self.collection, self.records, self.sent, self.state) = (collection, records, sent, state)
+    }
+}
+
 package struct UserView: Codable, Sendable {
     package var name: String
     package var status: AccessStatus
     package var policy: String
     package var groups: [String]
+    package var kind = AccountKind.password
+    /// When each unused invite expires.
+    package var openInvites: [Timestamp]?
     package var hasPassword = false
     package var hasTotp = false
     package var devices: [DeviceView]?

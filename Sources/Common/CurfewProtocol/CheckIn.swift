@@ -22,6 +22,8 @@ package struct CheckIn: Message, Equatable {
     package var holder: Blob?
     /// Whether its syncs keep failing. Nil while it does not know.
     package var syncFailing: Bool?
+    package var events: EventBatch?
+    package var signals: [Signal]?
 
     package init(
         enrolment: String, nonce: String, counter: Int64, leaseId: String?, lease: String?, suspended: Bool = false,
@@ -54,6 +56,10 @@ package struct Lease: Codable, Equatable, Sendable {
     package var policyVersion: Int64
     package var terms: Terms
     package var approval: Approval?
+    /// Set if the device may release only names.
+    package var restricted: Bool?
+    /// The signals that the user has signed in with.
+    package var acceptedSignals: [String]?
 
     package init(
         id: String, parent: String?, durationSeconds: Int64?, bound: Bound = .limit, signinSecondsLeft: Int64? = nil,
@@ -86,6 +92,8 @@ package struct Verdict: Message, Equatable {
     package var lease: Lease?
     /// Changes whenever the server has news for this device.
     package var stamp: String?
+    /// The number of the last event that the server has.
+    package var audited: Int64?
 
     package init(
         _ verdict: Kind, enrolment: String, nonce: String, time: Int64, counter: Int64 = 0, cause: Cause? = nil,
@@ -98,7 +106,7 @@ package struct Verdict: Message, Equatable {
 
 /// Why a sign-in is required or a lease refused.
 package enum Cause: String, Codable, Error {
-    case fork, network, protection, attestation, attempts, other
+    case fork, network, protection, attestation, attempts, risk, restored, provider, other
     case signInAge = "signin_age"
     case passwordChanged = "password_changed"
     case hardwareLease = "hardware_lease"
@@ -118,6 +126,11 @@ package enum Cause: String, Codable, Error {
                 (
                     "Your policy needs an attested TPM, and this device is not attested.",
                     "Run curfew signin, which attests it or says why it cannot."
+                )
+            case .risk:
+                (
+                    "Your policy keeps this device closed while it shows signs of tampering.",
+                    "Run curfew doctor to see them, and tell your administrator."
                 )
             case .chipClock: ("Your policy needs the TPM's clock, and the TPM did not report it.", "Run: curfew doctor")
             default: ("The server gives this device no lease.", "Ask your administrator.")
@@ -162,6 +175,8 @@ package struct Receipt: Message, Equatable {
     /// The lease that the device held, and the counter that it answered.
     package var leaseId: String?
     package var leaseCounter: Int64?
+    /// The number of its last audit event.
+    package var lastEvent: Int64?
 
     package init(nonce: String, reason: Ending, leaseId: String? = nil, leaseCounter: Int64? = nil) {
         (self.nonce, self.reason, self.leaseId, self.leaseCounter) = (nonce, reason, leaseId, leaseCounter)

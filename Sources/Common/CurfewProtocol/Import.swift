@@ -59,6 +59,9 @@ package struct UserImport: Codable, Sendable {
 
     package var rows: [Row]
     package var suspendMissing: Bool
+    package var maxSuspend: Int?
+    /// Of the users that it adds.
+    package var kind: AccountKind?
     package var dryRun: Bool
 
     package init(rows: [Row], suspendMissing: Bool, dryRun: Bool) {

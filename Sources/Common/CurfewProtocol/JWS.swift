@@ -40,6 +40,9 @@ package struct JWS: Sendable {
         self.header = header
     }
 
+    /// What the sender claims that it is.
+    package var type: String { header.typ }
+
     /// Which key the sender claims to have used.
     package var keyId: String? { header.kid }
 

@@ -66,6 +66,13 @@ package struct Trust: Codable, Equatable, Sendable {
     /// The address from before a move, kept until the new one has answered. A mistyped one strands no device.
     package private(set) var formerUrl: String?
 
+    /// The fingerprints of the last few roots before this one, which an invite that is still open may name.
+    private var formerRoots: [Blob] = []
+
+    package func hasHad(root fingerprint: Bytes) -> Bool {
+        fingerprint == ServerKey.fingerprint(of: set.root.x.bytes) || formerRoots.contains(Blob(fingerprint))
+    }
+
     /// Starts from the root that an invite names, and insists on reaching at least the set that the invite knew.
     package init(fingerprint: Bytes, atLeast number: Int64, chain: [KeyLink]) throws(Failure) {
         guard let first = chain.first(where: { ServerKey.fingerprint(of: $0.root.bytes) == fingerprint }) else {
@@ -81,7 +88,7 @@ package struct Trust: Codable, Equatable, Sendable {
 
     /// Walks forward one link at a time, and never back.
     package mutating func advance(along chain: [KeyLink]) throws(Failure) {
-        var reached = set
+        var (reached, roots) = (set, formerRoots)
         for link in chain where link.number > reached.number {
             let next = try link.selfSigned()
             guard next.number == reached.number + 1 else { throw JWS.refusal("skips a key set") }
@@ -89,11 +96,12 @@ package struct Trust: Codable, Equatable, Sendable {
                 guard let endorsement = link.endorsement,
                     try JWS(endorsement).verify(KeySet.self, .ed25519, key: reached.root.x.bytes).payload == next
                 else { throw JWS.refusal("names a root key that the previous one did not sign") }
+                roots.append(Blob(ServerKey.fingerprint(of: reached.root.x.bytes)))
             }
             reached = next
         }
         formerUrl = [formerUrl ?? set.urls[0]].first { $0 != reached.urls[0] }
-        set = reached
+        (set, formerRoots) = (reached, roots.suffix(4))
     }
 
     package mutating func heard(from url: String) { if url == set.urls[0] { formerUrl = nil } }

@@ -30,6 +30,7 @@ package struct Terms: Codable, Equatable, Sendable {
     package var onClockRollback = RollbackRule.lock
     package var maxOfflineBoots: Int64?
     package var passwordAttempts = 10
+    package var onRisk = RiskRule()
     /// As text, so that a later server can name others.
     package var factors = [Factor.password, .securityKey].map(\.rawValue)
 

@@ -19,13 +19,9 @@ package enum PolicyKey: String, CaseIterable, Sendable {
     case selfEnrol = "self_enrol"
     case allowedNetworks = "allowed_networks"
 
-    /// Keys that nothing enforces are refused, so that nobody relies on them.
-    private static let unenforced = ["on_risk"]
+    case onRisk = "on_risk"
 
     package init(named name: String) throws(Failure) {
-        guard !Self.unenforced.contains(name) else {
-            throw .invalid("\(name) is not enforced by this release.", hint: "Leave it out.")
-        }
         guard let key = PolicyKey(rawValue: name) else {
             let names = Self.allCases.map(\.rawValue)
             let all = "The keys are: \(names.joined(separator: ", "))."
@@ -59,6 +55,7 @@ package enum PolicyKey: String, CaseIterable, Sendable {
         case .passwordAttempts: String(terms.passwordAttempts)
         case .factors: terms.factors.joined(separator: ",")
         case .selfEnrol: String(policy.selfEnrol)
+        case .onRisk: "low:\(terms.onRisk.low.rawValue),high:\(terms.onRisk.high.rawValue)"
         case .allowedNetworks:
             policy.allowedNetworks.isEmpty ? "any" : policy.allowedNetworks.map(\.text).joined(separator: ",")
         }
@@ -88,6 +85,7 @@ package enum PolicyKey: String, CaseIterable, Sendable {
             case .hardwareLease: policy.hardwareLease = try value.flag()
             case .factors: policy.terms.factors = try value.factors()
             case .selfEnrol: policy.selfEnrol = try value.flag()
+            case .onRisk: policy.terms.onRisk = try value.riskRule()
             case .allowedNetworks: policy.allowedNetworks = value.text == "any" ? [] : try value.networks()
             }
         } catch {
@@ -149,6 +147,23 @@ private struct Value {
                 "The list lacks password, which adding any other factor needs.", hint: "Write it like password,pin.")
         }
         return Factor.allCases.filter(named.contains).map(\.rawValue)
+    }
+
+    /// A level that is left out is observed.
+    func riskRule() throws(Failure) -> RiskRule {
+        var (rule, seen) = (RiskRule(), Set<String>())
+        let responses = Dictionary(uniqueKeysWithValues: RiskRule.Response.allCases.map { ($0.rawValue, $0) })
+        for item in text.filter({ !"{} ".contains($0) }).split(separator: ",", omittingEmptySubsequences: false) {
+            guard let (level, name) = item.cut(at: ":") ?? item.cut(at: "="), ["low", "high"].contains(level),
+                seen.insert(level).inserted
+            else {
+                throw .invalid(
+                    "\(text.quoted) is not a response for each level.", hint: "Write it like low:observe,high:refuse.")
+            }
+            let response = try Value(text: name).choice(responses)
+            if level == "low" { rule.low = response } else { rule.high = response }
+        }
+        return rule
     }
 
     func networks() throws(Failure) -> [Network] {

@@ -4,7 +4,12 @@ import CurfewCore
 package struct Route<Request: Codable & Sendable, Reply: Codable & Sendable>: Sendable {
     package let path: String
 
-    init(_ path: String) { self.path = "/v1/" + path }
+    /// For an administrator's route.
+    package let permission: Permission
+
+    init(_ path: String, _ permission: Permission = .manage) {
+        (self.path, self.permission) = ("/v1/" + path, permission)
+    }
 }
 
 /// The routes of devices. The body of a request is its compact JWS, or JSON where it is not signed.
@@ -20,11 +25,13 @@ package enum DeviceRoutes {
     package static let copyReport = Route<CopyReport, Empty>("copy-report")
     package static let startSignIn = Route<SignInStart, SignInOffer>("signin/start")
     package static let prove = Route<SignInProof, SignInGrant>("signin/prove")
+    package static let pollSSO = Route<SSOPoll, SSOProgress>("signin/sso")
+    package static let events = Route<EventBatch, Empty>("events")
     package static let finishSignIn = Route<CheckIn, Verdict>("signin/finish")
     package static let changePassword = Route<PasswordChange, PasswordChanged>("password")
 
     /// The routes whose refusals are about what a person typed.
-    package static let credentialPaths = [startSignIn.path, prove.path, changePassword.path, write.path]
+    package static let credentialPaths = [startSignIn.path, prove.path, changePassword.path, write.path, pollSSO.path]
 
     /// The query parameter in which a device gives the number of its key set.
     package static let keySetParameter = "key_set"

@@ -41,6 +41,7 @@ package struct DeviceFacts: Codable, Equatable, Sendable {
     package var protection: Protection
     /// The P-256 point of the key with which its chip makes statements.
     package var attestationKey: Blob?
+    package var signals: [Signal]?
 
     package init(hostname: String, serial: String?, protection: Protection, attestationKey: Blob? = nil) {
         self.attestationKey = attestationKey
@@ -66,6 +67,7 @@ package struct SignInOffer: Message {
     package var challenge: Challenge?
     /// Whether the known device has to enrol again with a new key, for which it needs no invite.
     package var needsSuccessor = false
+    package var kind = AccountKind.password
 
     package init(
         nonce: String, ticket: Blob, exchangeKey: Blob, user: String, known: Bool, salt: Blob, cost: Argon2id,
@@ -104,6 +106,7 @@ package struct SignInGrant: Message {
     package var token: String
     package var witness: Blob
     package var protection = Protection.software
+    package var kind = AccountKind.password
     /// The P-256 point of the key that signs approvals, if the policy has hardware leases.
     package var approver: Blob?
 

@@ -18,6 +18,8 @@ package struct SyncRequest: Message {
 /// One page of changes. The ciphertext travels beside it, in the order of the entries that have `content`.
 package struct Manifest: Message {
     package static let type = "curfew-manifest"
+    /// Ends the stamp and the collections' ids while a device gets only names, so that it keeps the two kinds apart.
+    package static let namesOnly = "~"
 
     package struct Collection: Codable, Equatable, Sendable {
         package var id: String
@@ -47,6 +49,8 @@ package struct Manifest: Message {
         /// What the device finds the record by.
         package var tag: Blob
         package var document: Document?
+        /// Set if only the name is sent: the hash of the whole record, which the collection's digest has.
+        package var withheld: Blob?
 
         package init(hash: Blob, key: Blob, tag: Blob, document: Document?) {
             (self.hash, self.key, self.tag, self.document) = (hash, key, tag, document)

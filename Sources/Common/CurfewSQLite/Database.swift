@@ -104,6 +104,11 @@ package final class Database: @unchecked Sendable {
     package func all<Value>(_ sql: String, _ values: any SQLValue..., read: (inout Row) throws -> Value) throws
         -> [Value]
     {
+        try all(sql, values: values, read: read)
+    }
+
+    package func all<Value>(_ sql: String, values: [any SQLValue], read: (inout Row) throws -> Value) throws -> [Value]
+    {
         var found: [Value] = []
         try step(sql, values) {
             found.append(try read(&$0))

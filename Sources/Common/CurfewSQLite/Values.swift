@@ -22,6 +22,10 @@ package protocol SQLValue {
     var storage: SQLStorage { get }
 }
 
+extension SQLStorage: SQLValue {
+    package var storage: SQLStorage { self }
+}
+
 extension Int64: SQLValue {
     package var storage: SQLStorage { .integer(self) }
 }
@@ -61,6 +65,19 @@ package struct Row: ~Copyable {
     package mutating func integer() -> Int64 { optionalInteger() ?? 0 }
     package mutating func bytes() -> Bytes { optionalBytes() ?? [] }
     package mutating func text() -> String { optionalText() ?? "" }
+
+    /// Every column with its name, whatever its type.
+    package mutating func columns() -> [(name: String, value: SQLStorage)] {
+        (0..<sqlite3_column_count(statement)).map { index in
+            let value: SQLStorage =
+                switch sqlite3_column_type(statement, index) {
+                case SQLITE_INTEGER: .integer(integer())
+                case SQLITE_TEXT: .text(text())
+                default: optionalBytes().map(SQLStorage.blob) ?? .null
+                }
+            return (String(cString: sqlite3_column_name(statement, index)), value)
+        }
+    }
 
     package mutating func choice<Choice: RawRepresentable<String>>() throws -> Choice {
         let text = text()

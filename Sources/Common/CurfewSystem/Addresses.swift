@@ -17,6 +17,9 @@ package struct IPAddress: Hashable, Sendable {
     }
 
     package var isV4: Bool { bytes.starts(with: Self.mappedPrefix) }
+    /// What one customer of a provider usually has: the address, or its /64.
+    package var site: Bytes { isV4 ? bytes : Bytes(bytes.prefix(8)) }
+
     package var isLoopback: Bool { isV4 ? bytes[12] == 127 : bytes == Bytes(repeating: 0, count: 15) + [1] }
 
     package var text: String {

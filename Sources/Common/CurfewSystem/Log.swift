@@ -26,7 +26,17 @@ package enum Stream: Int32, Sendable {
     }
 }
 
+/// Whether the log is JSON Lines.
+package let isLogJSON = Guarded(false)
+
 /// Writes one line of a service's log to standard error.
-package func log(_ message: String) {
-    Stream.error.write(Bytes("\(Timestamp(Clocks.wallSeconds).rfc3339) \(message.printable)\n".utf8))
+package func log(_ message: String, _ details: KeyValuePairs<String, String?> = [:]) {
+    let (time, details) = (
+        Timestamp(Clocks.wallSeconds).rfc3339, details.compactMap { key, value in value.map { (key, $0.printable) } }
+    )
+    let text = ([time, message.printable] + details.map { "\($0)=\($1.shellWord)" }).joined(separator: " ")
+    let json =
+        isLogJSON.current
+        ? try? JSON.text(Dictionary(details + [("time", time), ("message", message.printable)]) { $1 }) : nil
+    Stream.error.write(Bytes("\(json ?? text)\n".utf8))
 }

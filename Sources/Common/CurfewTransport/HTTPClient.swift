@@ -80,7 +80,8 @@ package final class HTTPClient: @unchecked Sendable {
     /// Makes the next request open a new connection.
     package func dropConnection() { isConnectionSuspect.withLock { $0 = true } }
 
-    package func post(_ url: String, body: Bytes, headers: [String], trust: TLSTrust, seconds: Int) throws -> HTTPReply
+    /// Without a body it is a GET.
+    package func post(_ url: String, body: Bytes?, headers: [String], trust: TLSTrust, seconds: Int) throws -> HTTPReply
     {
         let epoch = interruptions.current.count
         return try transfer.withLock { transfer in
@@ -98,8 +99,10 @@ package final class HTTPClient: @unchecked Sendable {
             transfer.trust = trust
             try set(CURLOPT_URL, url)
             try set(CURLOPT_HTTPHEADER, list)
-            try set(CURLOPT_POSTFIELDSIZE, body.count)
-            try set(CURLOPT_COPYPOSTFIELDS, body + [0])
+            if let body {
+                try set(CURLOPT_POSTFIELDSIZE, body.count)
+                try set(CURLOPT_COPYPOSTFIELDS, body + [0])
+            }
             try set(CURLOPT_TIMEOUT, seconds)
             try configure(transfer)
             let result = try perform(epoch: epoch)
@@ -149,7 +152,7 @@ package final class HTTPClient: @unchecked Sendable {
             // The hook adds to the certificate store, so each connection needs its own.
             return try set(CURLOPT_CA_CACHE_TIMEOUT, 0)
         case .pins(let pins):
-            let list = pins.map { "sha256//" + Data($0).base64EncodedString() }.joined(separator: ";")
+            let list = pins.map { "sha256//" + $0.base64 }.joined(separator: ";")
             try set(CURLOPT_PINNEDPUBLICKEY, list)
         case .anyone:
             try set(CURLOPT_FORBID_REUSE, 1)

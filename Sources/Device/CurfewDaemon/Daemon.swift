@@ -14,6 +14,7 @@ package final class Daemon: Sendable {
         let stop = try StopSignal()
         Host.raiseFileLimit()
         let daemon = Daemon(try Machine(configuration))
+        Temporaries.sweep()
         try Files.makeFolder(Files.parent(of: configuration.socket), mode: 0o755)
         let listener = try Sockets.listen(atPath: configuration.socket)
         for user in try daemon.machine.users() { _ = daemon.account(of: user) }

@@ -12,7 +12,17 @@ struct Doctor {
 
     func examine() -> [Finding] {
         let offset = Result(catching: serverOffset).mapError(Failure.init)
-        return chip() + [clock(offset: try? offset.get()), disk(), proxy(offset), server(offset)] + access()
+        return chip() + [clock(offset: try? offset.get()), disk(), proxy(offset), server(offset)] + access() + signals()
+    }
+
+    /// Only where the policy acts on them.
+    private func signals() -> [Finding] {
+        guard let gate = try? account.enrolment().keeper.gate else { return [] }
+        return gate.signals.filter { !gate.terms.onRisk.responses(to: [$0]).isEmpty }.map {
+            Finding(
+                "risk", .warning, "\($0.name): \($0.evidence).",
+                hint: "Your policy acts on this. Show it to your administrator.")
+        }
     }
 
     /// Only when something else stands in the user's way.

@@ -8,6 +8,7 @@ import CurfewSystem
 final class Machine: Sendable {
     let configuration: DaemonConfiguration
     let keys: any DeviceKeyStore
+    let probes = Probes()
     private let state: String
     private let boot: String
     private let claim: Descriptor
@@ -60,6 +61,7 @@ struct Place: Sendable {
 
     var gate: String { "\(gateFolder)/\(label)" }
     var enrolment: String { "\(folder)/enrolment" }
+    var events: String { "\(folder)/events" }
     var cache: String { "\(folder)/cache.db" }
 
     /// Backup programs leave out a folder with this tag, so that a restore brings no old counters back.

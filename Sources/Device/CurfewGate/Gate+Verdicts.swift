@@ -7,21 +7,40 @@ extension Gate.Step {
         guard verdict.enrolment == gate.state.enrolment else { throw .unexpectedVerdict }
         // A revocation is for ever, so it holds whichever request it answers.
         if verdict.verdict == .revoked { return end(.revoked) }
-        guard let pending = gate.state.pending, pending.nonce == verdict.nonce,
+        let isByFile = gate.state.pendingByFile?.nonce == verdict.nonce
+        guard let pending = isByFile ? gate.state.pendingByFile : gate.state.pending, pending.nonce == verdict.nonce,
             verdict.verdict != .lease || verdict.lease != nil
         else { throw .unexpectedVerdict }
 
         let waited = gate.state.floor.time - pending.floor
-        gate.state.pending = nil
+        // An answer to an older request must not undo this one.
+        let isRisk = verdict.verdict == .refused && verdict.cause == Cause.risk.rawValue
+        let isDecisive = isRisk || [.lease, .suspended, .signInRequired].contains(verdict.verdict)
+        for slot in [\GateState.pending, \.pendingByFile] {
+            guard let other = gate.state[keyPath: slot] else { continue }
+            if other == pending || isDecisive && other.counter < pending.counter {
+                gate.state[keyPath: slot] = nil
+            } else if verdict.verdict == .lease {
+                let moved = other.floor + gate.now.wall - gate.state.floor.time
+                gate.state[keyPath: slot]?.floor = moved
+            }
+        }
+        if isRisk, !gate.state.isRefusedForRisk { markMilestone() }
+        if isRisk || verdict.verdict == .lease { gate.state.isRefusedForRisk = isRisk }
         gate.state.counter = max(gate.state.counter, verdict.counter.clamped(to: CheckIn.counters))
         hear(at: verdict.time)
         store(.wanted)
 
         if verdict.verdict == .lease, let lease = verdict.lease {
             gate.state.floor.time = gate.now.wall
-            gate.state.held = .init(
+            var held = GateState.Held(
                 lease: lease, signed: verified.compact, issued: verdict.time, counter: verdict.counter,
                 start: gate.now.wall - waited, boots: pending.boots)
+            // A lease by file brings time and terms. The place in the chain stays that of the last one by network.
+            if isByFile, let old = gate.state.held {
+                (held.lease.id, held.signed, held.counter) = (old.lease.id, old.signed, old.counter)
+            }
+            gate.state.held = held
             store(.required)
             setSuspended(false)
         } else if verdict.verdict == .suspended {

@@ -8,6 +8,7 @@ package struct Gate: Sendable {
         case stopping
         case tick
         case requested(nonce: String)
+        case requestedByFile(nonce: String)
         case verdict(Verified<Verdict>)
         /// The verdict that finishes a sign-in.
         case signedIn(Verified<Verdict>)
@@ -27,6 +28,8 @@ package struct Gate: Sendable {
         case factorAdded(Factor, wrapper: String)
         case factorRemoved(Factor)
         case read
+        /// A read that gives out only names.
+        case readNames
         /// A read that lasts, and puts off the idle lock until it ends.
         case holdBegan
         case holdEnded(opening: Int)
@@ -63,6 +66,9 @@ package struct Gate: Sendable {
         package var storage = Storage.none
         package var actions: [Action] = []
         package var refusal: Refusal?
+        /// How far the wall clock was set since the last step, in milliseconds.
+        package fileprivate(set) var clockChange: Int64?
+        package fileprivate(set) var isNewBoot = false
 
         /// Whether earlier copies of the state must become invalid. A chip wears, so this is kept for what matters.
         package private(set) var isMilestone = false
@@ -87,7 +93,9 @@ package struct Gate: Sendable {
     /// Tells one stretch of being unlocked from the next.
     package internal(set) var opening = 0
     var holds = 0
-    var attempting: Factor?
+    package internal(set) var attempting: Factor?
+    /// What the probes found just before this step.
+    package var signals: [Signal] = []
     /// Whether a lock or a sleep came after the attempt began, and so wins over it.
     var isAttemptOvertaken = false
     /// Time since the state was last stored.
@@ -133,7 +141,10 @@ package struct Gate: Sendable {
 
 extension Gate.Step {
     fileprivate mutating func advance(to reading: ClockReading) {
+        let (before, boots) = (gate.now, gate.state.floor.boots)
         let (slept, wasSet, mustStore) = gate.advance(to: reading)
+        isNewBoot = gate.state.floor.boots != boots
+        if wasSet { clockChange = reading.wall - before.wall - (reading.boottime - before.boottime) }
         if mustStore { store(.wanted) }
         if gate.state.sinceMilestone >= Gate.milestoneInterval { markMilestone() }
         if slept || wasSet { actions.append(.checkIn(first: slept)) }
@@ -145,7 +156,10 @@ extension Gate.Step {
     /// Draws the consequences of whatever changed since `before`.
     fileprivate mutating func settle(from before: Gate) {
         settleFactors()
-        if gate.staleness != nil || gate.state.ending != nil { lock() }
+        if gate.responses.contains(.stepUp), !gate.isRefused, gate.state.signInCause == nil {
+            gate.state.signInCause = .risk
+        }
+        if gate.staleness != nil || gate.state.ending != nil || gate.isRefused { lock() }
         if gate.staleness?.reason != before.staleness?.reason {
             store(.wanted)
             switch gate.staleness {
@@ -168,9 +182,11 @@ extension Gate.Step {
         case .tick:
             break
         case .requested(let nonce):
-            gate.state.counter += 1
-            gate.state.pending = .init(nonce: nonce, floor: gate.state.floor.time, boots: gate.state.floor.boots)
+            gate.state.pending = request(nonce: nonce)
             store(.wanted)
+        case .requestedByFile(let nonce):
+            gate.state.pendingByFile = request(nonce: nonce)
+            store(.required)
         case .verdict(let verdict):
             try apply(verdict)
         case .signedIn(let verdict):
@@ -199,6 +215,9 @@ extension Gate.Step {
         case .attemptSucceeded(let unlocking):
             try endAttempt(unlocking: unlocking)
         case .read:
+            try apply(.readNames)
+            if gate.isRestricted { throw .restricted }
+        case .readNames:
             try requireCurrent()
             guard gate.lastUse != nil else { throw .locked }
             gate.lastUse = gate.now.boottime
@@ -233,5 +252,12 @@ extension Gate.Step {
 
     func requireCurrent() throws(Refusal) {
         if let staleness = gate.staleness { throw .stale(staleness) }
+        if gate.isRefused { throw .refusedForRisk }
+    }
+
+    private mutating func request(nonce: String) -> GateState.Pending {
+        gate.state.counter += 1
+        return .init(
+            nonce: nonce, floor: gate.state.floor.time, boots: gate.state.floor.boots, counter: gate.state.counter)
     }
 }

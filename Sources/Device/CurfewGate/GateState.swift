@@ -8,6 +8,7 @@ package struct GateState: Codable, Equatable, Sendable {
         var nonce: String
         var floor: Int64
         var boots: Int64
+        var counter: Int64
     }
 
     package struct Held: Codable, Equatable, Sendable {
@@ -31,6 +32,9 @@ package struct GateState: Codable, Equatable, Sendable {
     var floor: Floor
     package internal(set) var counter: Int64 = 0
     var pending: Pending?
+    var pendingByFile: Pending?
+    /// Set by a verdict, whatever the terms of the lease that is held say, until the next lease.
+    var isRefusedForRisk = false
     package internal(set) var held: Held?
 
     /// Set until the first sign-in, and when the stored state was lost.

@@ -37,6 +37,7 @@ package enum Refusal: Error, Equatable, Sendable {
     case throttled(milliseconds: Int64)
     case noFactor(Factor)
     case notAllowed(Factor)
+    case restricted, refusedForRisk
     /// The verdict is for another enrolment, or for another request than the one that is waiting.
     case unexpectedVerdict
 }
@@ -64,6 +65,14 @@ extension Gate {
     package var timeLeft: Int64? { remaining(state.held?.lease.durationSeconds) }
 
     package var terms: Terms { state.held?.lease.terms ?? Terms() }
+
+    /// Whether it gives out only names.
+    package var isRestricted: Bool { state.held?.lease.restricted == true || responses.contains(.restrict) }
+    package var isRefused: Bool { state.isRefusedForRisk || responses.contains(.refuse) }
+
+    var responses: Set<RiskRule.Response> {
+        terms.onRisk.responses(to: signals, accepted: state.held?.lease.acceptedSignals ?? [])
+    }
 
     /// Whether the device erases itself if one more check-in fails.
     package var isErasureDue: Bool { timeToErasure.map { $0 <= 0 } ?? false }

@@ -84,12 +84,14 @@ extension CurfewClient {
         }
     }
 
-    private func write(_ request: WireRequest, value: @escaping @Sendable (String) throws -> Secret) async throws
+    package func requireUnlocked() async throws { _ = try await loan(seconds: 0) }
+
+    func write(_ request: WireRequest, value: @escaping @Sendable (String) throws -> Secret) async throws
         -> Status
     {
         try await DaemonCall.make(request, to: socket) { call in
             while true {
-                let reply = try await call.receive({ $0.progress == nil ? $0 : nil }, onProgress: onProgress)
+                let reply = try await call.receive({ $0.progress == nil ? $0 : nil }, telling: self)
                 if let report = reply.status { return Status(report: report) }
                 for name in reply.fields ?? [] { try await call.send(offload { try value(name) }) }
             }

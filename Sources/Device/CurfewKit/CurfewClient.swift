@@ -17,6 +17,9 @@ public struct CurfewClient: Sendable {
     /// Gets what the user must do without typing, such as touching a security key.
     public var onNotice: @Sendable (String) -> Void = { _ in }
 
+    /// Gets the page at which a user with single sign-on must approve a sign-in.
+    public var onApproval: @Sendable (SignInApproval) -> Void = { _ in }
+
     /// Without `socket`, the daemon is at `$CURFEW_SOCKET` or `/run/curfew/socket`.
     public init(socket: String? = nil) { self.socket = socket ?? Host.variable("CURFEW_SOCKET") ?? Self.defaultSocket }
 
@@ -42,6 +45,15 @@ public struct CurfewClient: Sendable {
     /// Succeeds only with a new lease.
     @discardableResult
     public func checkIn() async throws -> Status { try await perform(WireRequest(.checkin)) }
+
+    /// A check-in for a person to carry to an administrator.
+    package func checkInRequest() async throws -> Bytes {
+        try await values(WireRequest(.writeRequest)).first?.value.bytes.revealed() ?? []
+    }
+
+    package func checkIn(reply: Bytes) async throws -> Status {
+        try await write(WireRequest(.takeReply)) { _ in Secret(reply) }
+    }
 
     @discardableResult
     public func sync() async throws -> Status { try await perform(WireRequest(.sync)) }
@@ -123,7 +135,7 @@ public struct CurfewClient: Sendable {
         async throws -> [(name: String, value: Secret)]
     {
         try await DaemonCall.make(request, to: socket) { call in
-            let names = try await call.receive(\.fields, until: deadline, answering: answer, onNotice: onNotice)
+            let names = try await call.receive(\.fields, until: deadline, answering: answer, telling: self)
             return Array(zip(names, try await call.receiveValues(names.count)))
         }
     }
@@ -136,7 +148,7 @@ public struct CurfewClient: Sendable {
         return try await DaemonCall.make(request, to: socket) {
             Status(
                 report: try await $0.receive(
-                    \.status, until: deadline, answering: answer, onNotice: onNotice, onProgress: onProgress))
+                    \.status, until: deadline, answering: answer, telling: self))
         }
     }
 }

@@ -36,13 +36,16 @@ struct DaemonCall: Sendable {
     /// The next reply that is not a prompt.
     func receive<Part>(
         _ part: (WireReply) -> Part?, until deadline: Deadline = .never, answering answer: CurfewClient.Answer? = nil,
-        onNotice: (String) -> Void = { _ in }, onProgress: (Progress) -> Void = { _ in }
+        telling client: CurfewClient? = nil
     ) async throws -> Part {
         while true {
             let reply = try await whenReadable { try frames.receive(WireReply.self, until: deadline) }
             if let failure = reply.error { throw failure }
             if let found = part(reply) { return found }
-            if reply.notice.map(onNotice) ?? reply.progress.map(onProgress) != nil { continue }
+            if let notice = reply.notice { client?.onNotice(notice) }
+            if let progress = reply.progress { client?.onProgress(progress) }
+            if let approval = reply.approval { client?.onApproval(approval) }
+            if reply.notice != nil || reply.progress != nil || reply.approval != nil { continue }
             guard let prompt = reply.prompt, let answer else { throw Self.nonsense }
             try await respond(to: prompt, with: answer)
         }

@@ -16,7 +16,7 @@ public final class Secret: Sendable {
 
 /// A question from the daemon.
 public struct Prompt: Codable, Sendable {
-    /// `password`, `new_password`, `code`, `pin`, `new_pin`, `recovery_key` or `security_key_pin`.
+    /// `password`, `new_password`, `passcode`, `new_passcode`, `code`, `pin`, `new_pin`, `recovery_key` or `security_key_pin`.
     public let name: String
     /// The `otpauth://` link to put in an authenticator app, when the account has none.
     public let totpUri: String?
@@ -26,6 +26,15 @@ public struct Prompt: Codable, Sendable {
     package init(_ name: String, totpUri: String? = nil, problem: String? = nil) {
         (self.name, self.totpUri, self.problem) = (name, totpUri, problem)
     }
+}
+
+/// Where a user with single sign-on approves a sign-in, in a browser on any machine.
+public struct SignInApproval: Codable, Sendable {
+    public let uri: String
+    /// What the page asks for or shows.
+    public let code: String
+
+    package init(uri: String, code: String) { (self.uri, self.code) = (uri, code) }
 }
 
 /// Why a call failed. The codes and reasons are those of `curfew --json`.

@@ -8,6 +8,8 @@ package struct WireRequest: Codable, Sendable {
     package enum Command: String, Sendable {
         case status, watch, signin, signout, checkin, sync, unlock, lock, list, get, passwd, doctor, key, hold
         case search, cat, put, remove, lend
+        case writeRequest = "write_request"
+        case takeReply = "take_reply"
         case addFactor = "add_factor"
         case removeFactor = "remove_factor"
     }
@@ -47,6 +49,7 @@ package struct WireReply: Codable, Sendable {
     /// Of a document. A `SharedWindow` follows, and a raw frame for each slot, until an error or empty `fields`.
     package var size: Int?
     package var progress: Progress?
+    package var approval: SignInApproval?
     /// Something to tell the user while the request goes on.
     package var notice: String?
     package var findings: [Finding]?
@@ -54,8 +57,9 @@ package struct WireReply: Codable, Sendable {
     package init(
         error: Failure? = nil, prompt: Prompt? = nil, status: StatusReport? = nil, entries: [Entry]? = nil,
         fields: [String]? = nil, size: Int? = nil, progress: Progress? = nil, notice: String? = nil,
-        findings: [Finding]? = nil
+        findings: [Finding]? = nil, approval: SignInApproval? = nil
     ) {
+        self.approval = approval
         (self.notice, self.findings, self.size, self.progress) = (notice, findings, size, progress)
         (self.error, self.prompt, self.status, self.entries, self.fields) = (error, prompt, status, entries, fields)
     }

@@ -71,22 +71,34 @@ package final class Cache: Sendable {
         try read { try $0.first("SELECT sum(records) FROM collections") { Int($0.integer()) } ?? 0 }
     }
 
-    package func fields(of path: RecordPath, key vaultKey: VaultKey) throws -> [OpenField]? {
+    package func record(at path: RecordPath, key vaultKey: VaultKey) throws -> (id: String, fields: [OpenField])? {
         try read { database in
-            try database.first("SELECT id, version, key, body FROM records WHERE tag = ?", vaultKey.tag(for: path)) {
+            try database.first("SELECT id, version, key, body, id FROM records WHERE tag = ?", vaultKey.tag(for: path))
+            {
                 row in
                 let cipher = try Self.cipher(of: &row, vaultKey.recordKeys())
                 let record = try SealedRecord(row.bytes())
                 // The row's tag only finds it. The sealed name says which record it is.
                 guard try cipher.path(record.name) == path else { throw SealedRecord.damaged }
-                return try cipher.fields(of: record)
+                guard !record.isNameOnly else {
+                    throw Failure(
+                        .forbidden, "Only the name of this record is here.",
+                        hint: "Connect to a network and run: curfew sync")
+                }
+                return (row.text(), try cipher.fields(of: record))
             }
         }
     }
 
     /// A document that turns out damaged is deleted, and fetched again by the next sync.
     package func reader(of document: DocumentKey) throws -> DocumentReader {
-        try DocumentReader(documents.open(document.file), key: document) { [self] in
+        guard let file = try documents.open(document.file) else {
+            condition.withLock { $0.lacksDocument = true }
+            throw Failure(
+                .notFound, "This document has not been downloaded yet.",
+                hint: "Connect to a network and run: curfew sync")
+        }
+        return try DocumentReader(file, key: document) { [self] in
             try? documents.remove(document.file)
             condition.withLock { $0.lacksDocument = true }
         }
@@ -104,7 +116,7 @@ package final class Cache: Sendable {
     }
 
     /// Decrypts every record in turn, as there is no index. The content of documents is left out.
-    package func search(for text: String, key vaultKey: VaultKey) throws -> [Item] {
+    package func search(for text: String, withValues: Bool, key vaultKey: VaultKey) throws -> [Item] {
         var words = try SearchWords(text)
         let keys = try vaultKey.recordKeys()
         var found: [Item] = []
@@ -112,7 +124,9 @@ package final class Cache: Sendable {
             try database.step("SELECT id, version, key, body, size FROM records", []) { row in
                 let cipher = try Self.cipher(of: &row, keys)
                 let (record, size) = (try SealedRecord(row.bytes()), row.optionalInteger().map(Int.init))
-                if let fields = try cipher.match(&words, in: record, withValues: size == nil) {
+                if let fields = try cipher.match(
+                    &words, in: record, withValues: withValues && size == nil && !record.isNameOnly)
+                {
                     found.append(Item(path: try cipher.path(record.name), size: size, fields: fields))
                 }
                 return true

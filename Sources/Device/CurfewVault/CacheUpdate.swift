@@ -89,6 +89,22 @@ package final class CacheUpdate {
         try documents.keep(only: wantedDocuments(orHeld: true).map(\.file))
     }
 
+    /// Takes out what the arriving state has removed, ahead of the rest.
+    package func applyRemovals() throws {
+        let removed = "FROM records WHERE id IN (SELECT id FROM incoming WHERE hash IS NULL)"
+        try database.transaction {
+            for (id, hash) in try database.all("SELECT collection, hash \(removed)", read: { ($0.text(), $0.bytes()) })
+            {
+                let digest = try database.first("SELECT digest FROM collections WHERE id = ?", id) { $0.bytes() } ?? []
+                try database.run(
+                    "UPDATE collections SET digest = ?, records = records - 1 WHERE id = ?",
+                    CollectionDigest.toggling(hash, in: digest), id)
+            }
+            if try database.run("DELETE \(removed)") > 0 { isChanged = true }
+        }
+        try documents.keep(only: wantedDocuments(orHeld: true).map(\.file))
+    }
+
     package func set(_ mark: Cache.Mark) throws {
         try database.run("INSERT OR REPLACE INTO mark VALUES (1, ?, ?)", mark.stamp, mark.time)
     }
@@ -111,7 +127,8 @@ package final class CacheUpdate {
         }
         try database.run(
             "INSERT OR REPLACE INTO incoming VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", entry.id, entry.collection,
-            entry.version, content?.tag.bytes, content?.key.bytes, content?.hash.bytes, document?.file, document?.size,
+            entry.version, content?.tag.bytes, content?.key.bytes, (content?.withheld ?? content?.hash)?.bytes,
+            document?.file, document?.size,
             document?.hash.bytes, body.map { Bytes(try SealedRecord($0).name) }, body)
     }
 

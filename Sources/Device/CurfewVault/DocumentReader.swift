@@ -20,9 +20,9 @@ package final class DocumentReader: @unchecked Sendable {
     private let onDamage: () -> Void
 
     /// A stream of the wrong length, or with another's header, is refused before any of it is read.
-    init(_ file: Descriptor?, key: DocumentKey, onDamage: @escaping () -> Void) throws {
+    init(_ file: Descriptor, key: DocumentKey, onDamage: @escaping () -> Void) throws {
         do {
-            guard let file, try file.size() == DocumentStream.sealedSize(of: key.size) else {
+            guard try file.size() == DocumentStream.sealedSize(of: key.size) else {
                 throw DocumentStream.damaged
             }
             let header = try file.read(upTo: DocumentStream.headerSize, at: 0)

@@ -12,6 +12,7 @@ package struct EnrolmentFile: Codable, Equatable, Sendable {
     package let id: String
     package let user: String
     package let witness: Blob
+    package let kind: AccountKind
     package var trust: Trust
     package let custody: Custody
     package var protection: Protection
@@ -25,7 +26,7 @@ package struct EnrolmentFile: Codable, Equatable, Sendable {
     package var namedKeys: [String: Blob] = [:]
 
     package init(grant: SignInGrant, trust: Trust, custody: Custody, wrapper: Wrapper) {
-        (self.custody, protection) = (custody, grant.protection)
+        (self.custody, protection, kind) = (custody, grant.protection, grant.kind)
         (id, user, witness, passwordEpoch) = (grant.enrolment, grant.user, grant.witness, grant.passwordEpoch)
         (self.trust, self.wrapper) = (trust, wrapper)
     }

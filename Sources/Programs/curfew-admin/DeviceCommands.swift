@@ -1,9 +1,28 @@
 import CurfewCommandLine
 import CurfewCore
 import CurfewProtocol
+import CurfewSystem
 
 enum DeviceCommands {
-    static let all = [list, show, set] + StatusVerb.allCases.map(status) + [exportKey]
+    static let all = [list, show, set] + StatusVerb.allCases.map(status) + [answer, exportKey]
+
+    private static let answer = Command(
+        "device answer", operands: ["REQUEST_FILE"], summary: "Answer a check-in that came as a file.",
+        example: "curfew-admin device answer request.jws --out reply.txt",
+        options: [Option("out", "REPLY_FILE", help: "Where to write the reply.")]
+    ) { call in
+        let (out, messages) = try (
+            call.required("out"), CarriedFile.messages(in: Files.readInput(call.operands[0], limit: Limits.carriedFile))
+        )
+        let answer = try AdminClient(call).send(AdminRoutes.answerDevice, FileRequest(messages: messages))
+        try Files.replace(out, with: Bytes(answer.reply.utf8))
+        try call.console.result(["verdict": answer.verdict, "device": answer.device, "file": out] as JSONObject) {
+            [
+                "\(DeviceText.title(answer.device)) gets the verdict \(answer.verdict.rawValue).",
+                "On the device, run: curfew checkin --reply \(out.shellWord)",
+            ]
+        }
+    }
 
     private static let exportKey = Command(
         "key export", operands: ["ID", "NAME"], summary: "Print a device's named key, to recover what it encrypted.",
@@ -20,19 +39,28 @@ enum DeviceCommands {
         options: [
             Option("user", "NAME", help: "Only this user's."),
             Option("unconfirmed", help: "Only those that have not acknowledged their status."),
+            Option("flagged", help: "Only those with a flag."),
+            Option("ending", help: "Only those in the last quarter of their lease."),
+            Option("search", "TEXT", help: "Only those with this in their user, host, serial, address or id."),
         ]
     ) { call in
         var listing = Listing()
         (listing.user, listing.unconfirmed) = (call.value("user"), call.has("unconfirmed"))
+        (listing.flagged, listing.ending, listing.search) = (
+            call.has("flagged"), call.has("ending"), call.value("search")
+        )
         let devices = try AdminClient(call).list(AdminRoutes.listDevices, listing)
         try call.console.result(["devices": devices] as JSONObject) { DeviceText.table(devices) }
     }
 
     private static let show = Command(
         "device show", operands: ["ID"], summary: "Show a device, and when its last lease ends.",
-        example: "curfew-admin device show 3f9a1c0e5b7d2468"
+        example: "curfew-admin device show 3f9a1c0e5b7d2468",
+        options: [Option("contents", help: "Also list the collections that it holds.")]
     ) { call in
-        let device = try AdminClient(call).send(AdminRoutes.showDevice, DeviceRequest(id: call.operands[0]))
+        var request = DeviceRequest(id: call.operands[0])
+        request.contents = call.has("contents")
+        let device = try AdminClient(call).send(AdminRoutes.showDevice, request)
         try call.console.result(device) { DeviceText.details(device) }
     }
 

@@ -10,10 +10,10 @@ struct DocumentFeed {
 
     func run() throws {
         guard local.folder != nil || !call.has("prune") else { throw call.misuse("--prune needs a folder.") }
-        guard !local.documents.isEmpty || call.has("max-delete") else {
+        guard !local.documents.isEmpty || call.has("allow-empty") else {
             throw Failure.invalid(
                 "The folder has no files, so nothing was changed.",
-                hint: "To empty it on the server, add --prune --max-delete N.")
+                hint: "To empty it on the server, add --prune --allow-empty.")
         }
         call.console.warn(local.warnings)
         let isDry = call.has("dry-run")
@@ -32,6 +32,8 @@ struct DocumentFeed {
         var (sent, total) = (0, uploads.reduce(0) { $0 + (local.documents[$1].size ?? 0) })
         for index in uploads {
             try pieces(of: local.documents[index]) { piece, number in
+                guard number > 0 || !piece.isEmpty || local.documents[index].size != nil || call.has("allow-empty")
+                else { throw LocalDocuments.emptyInput }
                 let upload = Upload(
                     collection: local.collection, file: items[index].file, number: number, bytes: Blob(piece))
                 items[index].file = try client.send(AdminRoutes.upload, upload).file

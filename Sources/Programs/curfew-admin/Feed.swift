@@ -15,6 +15,7 @@ struct Feed {
         Option("prune", help: "Remove what the source no longer has."),
         Option("max-delete", "N", help: "Change nothing if --prune would remove more than this."),
         Option("dry-run", help: "Show what would change, and change nothing."),
+        Option("allow-empty", help: "Accept a source with nothing in it."),
     ]
 
     init(into collection: String, isDryRun: Bool, _ client: AdminClient, _ call: Invocation) throws {

@@ -14,10 +14,10 @@ enum ImportCommands {
         let collection = try Names.collection(call.operands[0])
         var feed = try Feed(into: collection, isDryRun: call.has("dry-run"), AdminClient(call), call)
         let file = try RecordFile(path: call.operands[1], collection: collection)
-        guard !file.items.isEmpty || call.has("max-delete") else {
+        guard !file.items.isEmpty || call.has("allow-empty") else {
             throw Failure.invalid(
                 "The file has no records, so nothing was changed.",
-                hint: "To empty the collection, add --prune --max-delete N."
+                hint: "To empty the collection, add --prune --allow-empty."
             ).located(in: call.operands[1], line: nil)
         }
         call.console.warn(file.warnings)
@@ -33,10 +33,15 @@ enum ImportCommands {
         "user import", operands: ["FILE"],
         summary: "Add and update users from a file with name, policy and groups, all or none.",
         example: "curfew-admin user import staff.csv --suspend-missing",
-        options: [Option("suspend-missing", help: "Suspend the users that the file does not have."), Feed.options[2]]
+        options: [
+            Option("suspend-missing", help: "Suspend the users that the file does not have."),
+            Option("max-suspend", "N", help: "Change nothing if more than this would be suspended."),
+            Option("sso", help: "New users sign in by single sign-on."), Feed.options[2],
+        ]
     ) { call in
         let (table, isDry) = (try Table(path: call.operands[0], headers: [["name"]]), call.has("dry-run"))
-        let request = UserImport(rows: try rows(of: table), suspendMissing: call.has("suspend-missing"), dryRun: isDry)
+        var request = UserImport(rows: try rows(of: table), suspendMissing: call.has("suspend-missing"), dryRun: isDry)
+        (request.maxSuspend, request.kind) = (try call.count("max-suspend"), call.has("sso") ? .sso : nil)
         var report: UserImportReport
         do { report = try AdminClient(call).send(AdminRoutes.importUsers, request) } catch let failure as Failure
             where failure.line != nil
@@ -47,7 +52,7 @@ enum ImportCommands {
         if !unread.isEmpty {
             report.warnings.append("Only name, policy and groups are read, not: \(unread.joined(separator: ", ")).")
         }
-        call.console.warn(report.warnings)
+        call.console.warn(table.warnings + report.warnings)
         let isChanged = report.added.count + report.updated.count + report.suspended.count > 0
         let json: JSONObject = [
             "added": report.added.count, "updated": report.updated.count, "suspended": report.suspended.count,

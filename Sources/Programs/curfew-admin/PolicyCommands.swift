@@ -69,11 +69,16 @@ enum PolicyCommands {
         result.set("changed", list.changed && !isDry)
         result.set("changes", list.changes)
         result.set("dry_run", isDry)
+        result.set("affected", list.affected)
         call.console.warn(list.warnings)
         let outcome =
             isDry ? "This was a dry run: nothing was changed." : "Devices take this up at their next check-in."
         try call.console.result(result) {
-            list.changes.isEmpty ? ["No value in force changes."] : list.changes + [outcome]
+            list.changes.isEmpty
+                ? ["No value in force changes."]
+                : list.changes + [
+                    "This affects \(counted(list.affected.reduce(0) { $0 + $1.devices }, "device")).", outcome,
+                ]
         }
     }
 

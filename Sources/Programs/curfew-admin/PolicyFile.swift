@@ -17,7 +17,10 @@ struct PolicyFile {
             try policy.reading { try book.set(policy.key, [:], replacing: true) }
             (policies[policy.key], lines[[policy.key]]) = ([:], policy.line)
             for setting in try policy.members() {
-                let text = try setting.isList ? setting.list().joined(separator: ",") : setting.text()
+                let text =
+                    try setting.key == PolicyKey.onRisk.rawValue && setting.hasMembers
+                    ? setting.members().map { "\($0.key):\(try $0.text())" }.joined(separator: ",")
+                    : setting.isList ? setting.list().joined(separator: ",") : setting.text()
                 policies[policy.key]?[setting.key] = try setting.reading {
                     try PolicyKey(named: setting.key).canonical(text)
                 }

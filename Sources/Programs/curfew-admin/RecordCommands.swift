@@ -22,7 +22,7 @@ enum RecordCommands {
                 local: LocalDocuments(target: call.operands[0], path: file), client: AdminClient(call), call: call
             ).run()
         }
-        guard !["prune", "max-delete", "dry-run"].contains(where: call.has) else {
+        guard !["prune", "max-delete", "dry-run", "allow-empty"].contains(where: call.has) else {
             throw call.misuse("That option needs --file.")
         }
         let (path, fields) = try (RecordPath(call.operands[0]), call.fields().mapValues(Blob.init))
@@ -61,7 +61,11 @@ enum RecordCommands {
     ) { call in
         let change = try AdminClient(call).send(AdminRoutes.removeRecord, RecordRequest(path: call.operands[0]))
         try call.console.result(change) {
-            [change.changed ? "Removed \(change.path)." : "There is no record \(change.path)."]
+            [
+                change.changed
+                    ? "Removed \(change.path)."
+                    : "There is no record \(change.path). To remove a folder, put an empty one there with --prune --allow-empty."
+            ]
         }
     }
 

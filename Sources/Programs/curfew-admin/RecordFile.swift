@@ -34,6 +34,7 @@ struct RecordFile {
         let manager = Self.managers.first {
             $0.signature.isSubset(of: table.columns) && ($0.title == "name" || !table.columns.contains("name"))
         }
+        warnings = table.warnings
         var lines: [String: Int] = [:]
         for var row in manager.map({ logins(in: table, from: $0) }) ?? table.rows {
             let name = row.text("name") ?? ""
@@ -50,15 +51,29 @@ struct RecordFile {
         }
     }
 
-    /// Titles repeat in a password manager, so those that do get the user name, and then a number.
+    /// Titles repeat in a password manager, so those that do get their folder and user name, and only then a number.
     private mutating func logins(in table: Table, from manager: Manager) -> [Table.Row] {
         let rows = table.rows.filter { $0.text("group")?.split(separator: "/").dropFirst().first != "Recycle Bin" }
         if rows.count < table.rows.count { warnings.append("The recycle bin was left out.") }
         let titles = rows.map { row in row.text(manager.title).flatMap { $0.isEmpty ? nil : $0.printable } ?? "untitled"
         }
-        let uses = Dictionary(titles.map { ($0, 1) }, uniquingKeysWith: +)
-        var taken = Set(titles.filter { uses[$0] == 1 })
-        return zip(rows, titles).map { row, title in
+        func repeated(_ names: [String]) -> Set<String> {
+            Set(Dictionary(names.map { ($0, 1) }, uniquingKeysWith: +).filter { $1 > 1 }.keys)
+        }
+        let common = repeated(titles)
+        let stems = zip(rows, titles).map { row, title in
+            let folder = row.text("group")?.cut(at: "/")?.after ?? row.text("folder") ?? row.text("collections")
+            let details = [folder, row.text("username") ?? row.text("login_username")].compactMap { $0?.printable }
+                .filter { !$0.isEmpty }
+            return common.contains(title) && !details.isEmpty ? "\(title) (\(details.joined(separator: ", ")))" : title
+        }
+        var numbers = Dictionary(uniqueKeysWithValues: repeated(stems).map { ($0, 0) })
+        if !numbers.isEmpty {
+            warnings.append(
+                "These are numbered by their order in the file, which can change: \(numbers.keys.sorted().joined(separator: ", "))."
+            )
+        }
+        return zip(rows, stems).map { row, stem in
             var login = row
             login.cells = Dictionary(
                 row.cells.filter { !$1.isEmpty && $0 != manager.title && !Self.bookkeeping.contains($0) }.map {
@@ -66,13 +81,8 @@ struct RecordFile {
                 }
             ) { $1 }
             if login.cells.isEmpty { login.cells["notes"] = [] }
-            var name = title
-            if uses[title] != 1 {
-                let stem = login.text("username").map { "\(title) (\($0.printable))" } ?? title
-                name = (1...).lazy.map { $0 == 1 ? stem : "\(stem) \($0)" }.first { !taken.contains($0) } ?? stem
-                taken.insert(name)
-            }
-            login.cells["name"] = Bytes(name.utf8)
+            numbers[stem]? += 1
+            login.cells["name"] = Bytes((numbers[stem].map { "\(stem) \($0)" } ?? stem).utf8)
             return login
         }
     }

@@ -4,7 +4,15 @@ import CurfewProtocol
 import CurfewSystem
 
 enum UserCommands {
-    static let all = [add, invite, list, show, set, reset] + StatusVerb.allCases.map(status)
+    private static let cancel = Command(
+        "user uninvite", operands: ["NAME"], summary: "Cancel a user's unused invites.",
+        example: "curfew-admin user uninvite amara"
+    ) { call in
+        let user = try AdminClient(call).send(AdminRoutes.cancelInvites, request(call))
+        try call.console.result(user) { ["\(user.name) has no unused invite now."] }
+    }
+
+    static let all = [add, invite, cancel, list, show, set, reset] + StatusVerb.allCases.map(status)
 
     private static let policy = Option("policy", "NAME", help: "The user's policy.")
     private static let group = Option("group", "NAME", help: "A group that the user is in. May repeat.", repeats: true)
@@ -12,7 +20,8 @@ enum UserCommands {
 
     private static let add = Command(
         "user add", operands: ["NAME"], summary: "Add a user, and print the invite for their first device.",
-        example: "curfew-admin user add amara --group nurses", options: [policy, group, expires]
+        example: "curfew-admin user add amara --group nurses",
+        options: [policy, group, expires, Option("sso", help: "The user signs in by single sign-on, under this name.")]
     ) { try printInvite(AdminRoutes.addUser, $0) }
 
     private static let invite = Command(
@@ -20,8 +29,12 @@ enum UserCommands {
         example: "curfew-admin user invite amara --expires 2d",
         options: [
             expires, Option("replace", "ID", help: "Revoke that device, and pass its named keys to the new one."),
+            Option("yes", help: "Do not ask for confirmation."),
         ]
-    ) { try printInvite(AdminRoutes.inviteUser, $0) }
+    ) { call in
+        if let id = call.value("replace") { _ = try StatusVerb.revoke.change(call) { "device \(id)" } }
+        try printInvite(AdminRoutes.inviteUser, call)
+    }
 
     private static let reset = Command(
         "user reset", operands: ["NAME"], summary: "Forget a password or an authenticator, and print a new invite.",
@@ -74,6 +87,7 @@ enum UserCommands {
                 return "\(user.name) and \(counted(user.devices?.count { $0.status != .revoked } ?? 0, "device"))"
             }
             let user = try client.send(AdminRoutes.setUserStatus, change)
+            call.console.warn(user.warnings ?? [])
             try call.console.result(user) {
                 ["\(user.name) is \(user.changed == true ? "now" : "already") \(user.status.rawValue)."]
                     + (user.devices ?? []).filter { !$0.confirmed }.map {
@@ -89,7 +103,7 @@ enum UserCommands {
     private static func request(_ call: Invocation) throws -> UserRequest {
         var request = UserRequest(name: call.operands[0])
         (request.policy, request.inviteSeconds) = (call.value("policy"), try call.duration("expires"))
-        request.replace = call.value("replace")
+        (request.replace, request.kind) = (call.value("replace"), call.has("sso") ? .sso : nil)
         request.groups = call.has("group") || call.has("no-groups") ? call.list("group") : nil
         (request.resetPassword, request.resetTotp) = (call.has("password"), call.has("totp"))
         return request
@@ -111,10 +125,16 @@ enum UserCommands {
     }
 
     private static func details(of user: UserView) -> [String] {
-        Console.table([
-            ["User", user.name], ["Status", user.status.rawValue], ["Policy", user.policy],
-            ["Groups", user.groups.isEmpty ? "none" : user.groups.joined(separator: ", ")],
-            ["Password", user.hasPassword ? "set" : "not set"], ["Authenticator", user.hasTotp ? "set" : "not set"],
-        ])
+        Console.table(
+            [
+                ["User", user.name], ["Status", user.status.rawValue], ["Policy", user.policy],
+                ["Groups", user.groups.isEmpty ? "none" : user.groups.joined(separator: ", ")],
+            ]
+                + (user.kind == .sso
+                    ? [["Account", "single sign-on"]]
+                    : [
+                        ["Password", user.hasPassword ? "set" : "not set"],
+                        ["Authenticator", user.hasTotp ? "set" : "not set"],
+                    ]))
     }
 }

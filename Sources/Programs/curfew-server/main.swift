@@ -1,8 +1,9 @@
 import CurfewCommandLine
 import CurfewCore
 import CurfewServer
+import CurfewSystem
 
-let directory = Option("dir", "DIR", help: "The server's folder.")
+let directory = RecoveryCommands.directory
 
 let initialise = Command(
     "init", summary: "Make a server: keys, certificate, database and the first administrator's profile.",
@@ -29,16 +30,20 @@ let initialise = Command(
             + Console.table([
                 ["Start it", "curfew-server run --dir \(folder.shellWord)"],
                 ["Manage it", "export CURFEW_ADMIN_PROFILE=\(profile.shellWord)"], ["Fingerprint", fingerprint],
+                ["Move away", "\(folder)/backup.key, which alone opens backups"],
             ])
     }
 }
 
 let run = Command(
     "run", summary: "Serve until SIGTERM.", example: "curfew-server run --dir server", options: [directory]
-) { try await Server.run(directory: $0.required("dir")) }
+) { call in
+    isLogJSON.withLock { $0 = call.console.isJSON }
+    try await Server.run(directory: call.required("dir"))
+}
 
 await Program(
     name: "curfew-server", summary: "Signs leases and revocations, and holds the data that devices sync.",
     example: "curfew-server init --dir server --url https://127.0.0.1:8443 --allow-software-keys",
-    commands: [initialise, run]
+    commands: [initialise, run] + RecoveryCommands.all
 ).main()

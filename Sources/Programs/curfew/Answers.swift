@@ -17,15 +17,23 @@ extension Console {
             return Secret(
                 taking: try ask("Six-digit code from your authenticator app", announcement: announcement, hidden: false)
             )
-        case "new_password":
-            return try askTwice("password", "\(Limits.minimumPasswordCharacters) characters", announcement)
+        case "new_password", "new_passcode":
+            return try askTwice(
+                String(prompt.name.dropFirst(4)), "\(Limits.minimumPasswordCharacters) characters", announcement)
         case "new_pin": return try askTwice("PIN", "\(Limits.minimumPINDigits) digits", announcement)
         default:
             let labels = [
-                "pin": "PIN", "recovery_key": "Recovery key", "security_key_pin": "The security key's own PIN",
+                "passcode": "Passcode", "pin": "PIN", "recovery_key": "Recovery key",
+                "security_key_pin": "The security key's own PIN",
             ]
             return Secret(taking: try ask(labels[prompt.name] ?? "Password", announcement: announcement, hidden: true))
         }
+    }
+
+    func show(_ approval: SignInApproval) {
+        if isJSON { try? result(["verification_uri": approval.uri, "user_code": approval.code] as JSONObject) { [] } }
+        if isInteractive, let picture = QRCode.lines(for: approval.uri) { draw(picture) }
+        note("To sign in, open \(approval.uri) on any device. Your code is \(approval.code).")
     }
 
     private func askTwice(_ noun: String, _ least: String, _ announcement: JSONObject) throws -> Secret {

@@ -18,9 +18,9 @@ enum DocumentCommands {
         let (path, offset, length) = try (RecordPath(call.operands[0]), call.count("offset") ?? 0, call.count("length"))
         let output = DocumentOutput(call.console, path: path)
         defer { output.endLine() }
-        let size = try await call.unlocking {
-            try await call.client.read(path.text, offset: offset, length: length, into: output.write)
-        }
+        // A stream is never repeated after an unlock, as part of it may be out.
+        if call.console.isInteractive { try await call.unlocking { try await call.client.requireUnlocked() } }
+        let size = try await call.client.read(path.text, offset: offset, length: length, into: output.write)
         try output.finish(size: size)
     }
 

@@ -31,6 +31,7 @@ enum OwnCommands {
             fields[name] = password()
         }
         let isChanged = try await call.client.put(path.text, fields: fields)
+        try await warnIfBehind(call)
         let removed = old.keys.filter { fields[$0] == nil }.sorted()
         try call.console.result(["path": path.text, "changed": isChanged, "removed_fields": removed] as JSONObject) {
             [isChanged ? "Stored \(path.text)." : "\(path.text) is unchanged."]
@@ -47,6 +48,7 @@ enum OwnCommands {
     ) { call in
         let path = try RecordPath(call.operands[0])
         let isChanged = try await call.unlocking { try await call.client.remove(path.text) }
+        try await warnIfBehind(call)
         try call.console.result(["path": path.text, "changed": isChanged] as JSONObject) {
             [isChanged ? "Removed \(path.text)." : "There is no record \(path.text)."]
         }
@@ -62,19 +64,28 @@ enum OwnCommands {
                     hint: "Ask your administrator to store it.")
             }
             let (file, sent) = (try document.open(), Guarded(0))
-            let isChanged = try await call.unlocking {
-                try await call.client.put(document.path.text) { count in
-                    call.console.progress.show(
-                        "Sending", done: sent.withLock { exchange(&$0, with: $0 + count) }, of: document.size ?? 0,
-                        as: spoken)
-                    return Secret(taking: try SecretBytes(capacity: count) { try file.read(into: $0) })
-                }
+            // An upload is never repeated after an unlock, as its input has moved on.
+            try await call.unlocking { try await call.client.requireUnlocked() }
+            let isChanged = try await call.client.put(document.path.text) { count in
+                let piece = Secret(taking: try SecretBytes(capacity: count) { try file.read(into: $0) })
+                let done = sent.withLock { exchange(&$0, with: $0 + piece.bytes.count) }
+                guard done + piece.bytes.count > 0 || document.size != nil else { throw LocalDocuments.emptyInput }
+                call.console.progress.show("Sending", done: done, of: document.size ?? 0, as: spoken)
+                return piece
             }
             if isChanged { stored.append(document.path.text) }
         }
+        try await warnIfBehind(call)
         try call.console.result(["stored": stored, "changed": !stored.isEmpty] as JSONObject) {
             stored.isEmpty ? ["Nothing has changed."] : stored.map { "Stored \($0)." }
         }
+    }
+
+    private static func warnIfBehind(_ call: Invocation) async throws {
+        guard try await call.client.status().report.warningCodes.contains("sync_failing") else { return }
+        call.console.warn([
+            "The server has the change, but this device shows the old state until a sync works. Run: curfew sync"
+        ])
     }
 
     private static func oldFields(of path: RecordPath, _ call: Invocation) async throws -> [String: Secret] {

@@ -1,6 +1,7 @@
 import CurfewCommandLine
 import CurfewCore
 import CurfewKit
+import CurfewSystem
 
 enum SessionCommands {
     static let all = [status, unlock, lock, checkIn, sync, watch]
@@ -26,8 +27,30 @@ enum SessionCommands {
     }
 
     private static let checkIn = Command(
-        "checkin", summary: "Renew the lease now, as before a journey.", example: "curfew checkin"
+        "checkin", summary: "Renew the lease now, as before a journey.", example: "curfew checkin",
+        options: [
+            Option("request-out", "FILE", help: "Without a network: write a request for your administrator."),
+            Option("reply", "FILE", help: "Take their reply."),
+        ]
     ) { call in
+        guard !call.has("request-out") || !call.has("reply") else {
+            throw call.misuse("Give --request-out or --reply, not both.")
+        }
+        if let out = call.value("request-out") {
+            try Files.replace(out, with: await call.client.checkInRequest())
+            return try call.console.result(["file": out, "changed": true] as JSONObject) {
+                ["Send \(out) to your administrator. With their reply, run: curfew checkin --reply FILE"]
+            }
+        }
+        if let file = call.value("reply") {
+            return try call.show(await call.client.checkIn(reply: Files.readInput(file, limit: Limits.carriedFile))) {
+                [
+                    $0.lease == nil
+                        ? "The server knows that this device's data was erased."
+                        : "Checked in. \(StatusText($0).allowance)"
+                ]
+            }
+        }
         try call.show(await call.client.checkIn()) { ["Checked in. \(StatusText($0).allowance)"] }
     }
 
@@ -61,6 +84,7 @@ extension Invocation {
                 $0.unit == .bytes ? "Documents" : "Records", done: $0.done, of: $0.total,
                 as: $0.unit == .bytes ? spoken : String.init)
         }
+        client.onApproval = { [console] in console.show($0) }
         return client
     }
 

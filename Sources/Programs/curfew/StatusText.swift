@@ -32,7 +32,9 @@ struct StatusText {
 
     var lines: [String] {
         let key = ["tpm": "TPM", "attested_tpm": "attested TPM"][report.protection] ?? "software key"
-        let factors = report.factors.map { $0 == "pin" ? "pin (\(pinCounting))" : $0 }
+        let factors = report.factors.map {
+            $0 == "pin" ? "pin (\(pinCounting))" : $0 == "password" && report.account == "sso" ? "passcode" : $0
+        }
         let details = [
             ["Last checked", ago(report.lastChecked)], ["Last synchronized", ago(report.lastSynchronized)],
             ["Protection", key + (report.hardwareLease ? ", with a hardware lease" : "")],

@@ -40,11 +40,13 @@ enum ToolCommands {
         let ending = Task {
             let reason = await hold.value
 
-            call.console.note("\(reason.message) Ending \(call.operands[0]).")
+            // Output that nobody reads must not hold up the end.
+            try? Host.spawnThread { call.console.note("\(reason.message) Ending \(call.operands[0]).") }
             try? await offload { program.end(graceSeconds: grace) }
         }
         let status = try await offload(program.wait)
-        if program.isEnding { await ending.value }
+        // What the program leaves running would keep its secrets where no lock can reach them.
+        if program.isEnding { await ending.value } else { try await offload { program.end(graceSeconds: grace) } }
         throw Exit(status)
     }
 

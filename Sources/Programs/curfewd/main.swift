@@ -1,5 +1,6 @@
 import CurfewCommandLine
 import CurfewDaemon
+import CurfewSystem
 
 let summary = "Holds this device's leases and data, for every local user. It runs in the foreground until SIGTERM."
 let example = "curfewd --state ./state --socket ./socket --device-key software:./device.key"
@@ -13,6 +14,7 @@ let run = Command(
         Option("device-key", "KIND", help: "tpm (the default), tpm:TCTI, or software:FILE outside the state folder."),
     ]
 ) { call in
+    isLogJSON.withLock { $0 = call.console.isJSON }
     var configuration = try DaemonConfiguration(file: call.value("config"))
     if let state = call.value("state") { configuration.state = state }
     if let socket = call.value("socket") { configuration.socket = socket }

@@ -49,7 +49,7 @@ package struct Authority: Sendable {
         let request = verified.payload
         var enrolment = enrolment
         let isFresh = request.counter > enrolment.activity.counter && CheckIn.counters.contains(request.counter)
-        if isFresh { see(&enrolment, counter: request.counter) }
+        if isFresh { see(&enrolment, request, counter: request.counter) }
 
         if enrolment.status == .revoked { return answer(.revoked, request, enrolment) }
         if enrolment.status == .suspended {
@@ -62,12 +62,33 @@ package struct Authority: Sendable {
 
         let isFork = !follows(request, in: enrolment, shown: shown)
         if isFork { enrolment.activity.flags.insert(.fork) }
-        let cause =
-            request.passwordEpoch == enrolment.user.passwordEpoch ? try signInCause(enrolment) : .passwordChanged
-        if let cause = cause ?? (isFork ? .fork : nil) {
+        if let cause = try signInCause(enrolment, holding: request.passwordEpoch) ?? (isFork ? .fork : nil) {
             return answer(.signInRequired, request, enrolment, cause: cause)
         }
         return try issue(for: request, to: enrolment)
+    }
+
+    /// An administrator answers, so no counter, fork or network rule applies, and the chain stays as it is.
+    package func answer(_ verified: Verified<FileCheckIn>, of enrolment: Enrolment) throws(Failure) -> Decision {
+        let request = verified.payload.request
+        var next = enrolment
+        let isNewest = request.counter > enrolment.activity.counter
+        if isNewest { (next.facts.signals, next.activity.lastChecked) = (request.signals?.bounded, now) }
+        if isNewest, enrolment.status != .revoked, request.suspended == (enrolment.status == .suspended) {
+            next.activity.acknowledgedStatus = enrolment.status
+        }
+        guard enrolment.status == .active else {
+            return answer(enrolment.status == .revoked ? .revoked : .suspended, request, next)
+        }
+        if let cause = try signInCause(next, holding: request.passwordEpoch) {
+            return answer(.signInRequired, request, next, cause: cause)
+        }
+        var decision = try issue(for: request, to: next, isByFile: true)
+        // The chip's clock was read some time ago, so it is no guide to the next reading.
+        decision.enrolment.chipLease?.clock = enrolment.chipLease?.clock
+        decision.enrolment.chipLease?.clockSeen = enrolment.chipLease?.clockSeen ?? 0
+        decision.verdict.counter = 0
+        return decision
     }
 
     /// Finishes a sign-in whose credentials were checked. Whatever lease the device holds starts the chain anew.
@@ -77,8 +98,9 @@ package struct Authority: Sendable {
             return answer(enrolment.status == .revoked ? .revoked : .suspended, request, enrolment)
         }
         var next = enrolment
-        see(&next, counter: max(request.counter.clamped(to: CheckIn.counters), enrolment.activity.counter + 1))
+        see(&next, request, counter: max(request.counter.clamped(to: CheckIn.counters), enrolment.activity.counter + 1))
         (next.signedIn, next.passwordEpoch) = (now, enrolment.user.passwordEpoch)
+        next.acceptedSignals = next.facts.signals?.map(\.name) ?? []
         next.activity.acknowledgedStatus = request.suspended ? nil : .active
         if enrolment.signedIn == nil { next.chipLease = request.holder.map { ChipLease(holder: $0.bytes) } }
         if let cause = try signInCause(next) { return answer(.signInRequired, request, enrolment, cause: cause) }
@@ -114,6 +136,16 @@ package struct Authority: Sendable {
         return obstacle(to: enrolment.facts, under: try policies.named(enrolment.policyName(at: now))) == nil
     }
 
+    /// Whether it gets only names.
+    package func isRestricted(_ enrolment: Enrolment) throws(Failure) -> Bool {
+        try responses(to: enrolment).contains(.restrict)
+    }
+
+    private func responses(to enrolment: Enrolment) throws(Failure) -> Set<RiskRule.Response> {
+        try policies.named(enrolment.policyName(at: now)).terms.onRisk.responses(
+            to: enrolment.facts.signals ?? [], accepted: enrolment.acceptedSignals)
+    }
+
     package func isSignedIn(_ enrolment: Enrolment) throws(Failure) -> Bool { try signInCause(enrolment) == nil }
 
     /// What keeps this policy from giving such a device a lease at this address.
@@ -121,10 +153,12 @@ package struct Authority: Sendable {
         guard policy.accepts(device.protection) else {
             return policy.minimumProtection == .attestedTPM ? .attestation : .protection
         }
+        if policy.terms.onRisk.responses(to: device.signals ?? []).contains(.refuse) { return .risk }
         return policy.allows(address) ? nil : .network
     }
 
-    private func see(_ enrolment: inout Enrolment, counter: Int64) {
+    private func see(_ enrolment: inout Enrolment, _ request: CheckIn, counter: Int64) {
+        enrolment.facts.signals = request.signals?.bounded
         enrolment.activity.counter = counter
         enrolment.activity.lastChecked = now
         enrolment.activity.lastAddress = address.text
@@ -142,8 +176,17 @@ package struct Authority: Sendable {
             || verdict.counter > activity.issuedCounter
     }
 
-    private func signInCause(_ enrolment: Enrolment) throws(Failure) -> Cause? {
-        if enrolment.passwordEpoch != enrolment.user.passwordEpoch { return .passwordChanged }
+    private func signInCause(_ enrolment: Enrolment, holding epoch: Int64? = nil) throws(Failure) -> Cause? {
+        if enrolment.passwordEpoch == Enrolment.restoredEpoch { return .restored }
+        if [enrolment.passwordEpoch, epoch ?? enrolment.passwordEpoch].contains(where: {
+            $0 != enrolment.user.passwordEpoch
+        }) {
+            return enrolment.user.kind == .sso ? .provider : .passwordChanged
+        }
+        if case let responses = try responses(to: enrolment), responses.contains(.stepUp), !responses.contains(.refuse)
+        {
+            return .risk
+        }
         let policy = try policies.named(enrolment.policyName(at: now))
         if enrolment.needsSuccessor(under: policy) { return .hardwareLease }
         return signInLeft(enrolment, policy.terms).map { $0 <= 0 } == true ? .signInAge : nil
@@ -153,12 +196,16 @@ package struct Authority: Sendable {
         terms.maxSigninAgeSeconds.map { min($0, (enrolment.signedIn ?? 0) + $0 - now) }
     }
 
-    private func issue(for request: CheckIn, to enrolment: Enrolment) throws(Failure) -> Decision {
+    private func issue(for request: CheckIn, to enrolment: Enrolment, isByFile: Bool = false) throws(Failure)
+        -> Decision
+    {
         var enrolment = enrolment
         let name = enrolment.policyName(at: now)
         let policy = try policies.named(name)
-        if let cause = obstacle(to: enrolment.facts, under: policy) {
-            enrolment.activity.flags.insert(cause == .network ? .outsideNetwork : .belowProtection)
+        if let cause = obstacle(to: enrolment.facts, under: policy), cause != .network || !isByFile {
+            if cause != .risk {
+                enrolment.activity.flags.insert(cause == .network ? .outsideNetwork : .belowProtection)
+            }
             return answer(.refused, request, enrolment, cause: cause)
         }
         let signInLeft = signInLeft(enrolment, policy.terms)
@@ -171,6 +218,8 @@ package struct Authority: Sendable {
             id: leaseId, parent: request.leaseId, durationSeconds: duration, bound: bound,
             signinSecondsLeft: signInLeft,
             policy: name, policyVersion: policies.book.version, terms: policy.terms)
+        if try isRestricted(enrolment) { lease.restricted = true }
+        if !enrolment.acceptedSignals.isEmpty { lease.acceptedSignals = enrolment.acceptedSignals }
         if let holder = enrolment.chipLease?.holder {
             do {
                 let end = try enrolment.chipDeadline(for: request, under: policy, seconds: duration, at: now).get()
@@ -181,9 +230,11 @@ package struct Authority: Sendable {
                 throw Failure(error)
             }
         }
-        enrolment.activity.acknowledgedLease = request.leaseId
-        enrolment.activity.issuedLease = leaseId
-        enrolment.activity.issuedCounter = enrolment.activity.counter
+        if !isByFile {
+            enrolment.activity.acknowledgedLease = request.leaseId
+            enrolment.activity.issuedLease = leaseId
+            enrolment.activity.issuedCounter = enrolment.activity.counter
+        }
         // `now` is rounded down, so the lease can end up to a second later than it suggests.
         enrolment.activity.endsBy = max(enrolment.activity.endsBy, duration.map { now + 1 + $0 } ?? .max)
         enrolment.activity.flags.remove(.belowProtection)
@@ -195,6 +246,12 @@ package struct Authority: Sendable {
     private func answer(
         _ kind: Verdict.Kind, _ request: CheckIn, _ enrolment: Enrolment, cause: Cause? = nil, lease: Lease? = nil
     ) -> Decision {
+        var enrolment = enrolment
+        if cause == .risk || lease?.restricted == true {
+            enrolment.activity.flags.insert(.risk)
+        } else if lease != nil {
+            enrolment.activity.flags.remove(.risk)
+        }
         let verdict = Verdict(
             kind, enrolment: enrolment.id, nonce: request.nonce, time: now, counter: enrolment.activity.counter,
             cause: cause, lease: lease, stamp: policies.stamp(for: enrolment.user))

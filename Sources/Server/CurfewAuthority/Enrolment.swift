@@ -11,6 +11,7 @@ package struct User: Equatable, Sendable {
     package var passwordEpoch: Int64
     /// A random number that is drawn again whenever the user's devices have something to learn.
     package var stamp: Int64
+    package var kind = AccountKind.password
 
     package init(id: Int64, name: String, status: AccessStatus, policy: String, passwordEpoch: Int64, stamp: Int64) {
         (self.id, self.name, self.status, self.policy) = (id, name, status, policy)
@@ -20,7 +21,8 @@ package struct User: Equatable, Sendable {
 
 /// Something about a device that an administrator should look at.
 package enum Flag: String, Comparable, Sendable {
-    case fork, copied
+    case fork, copied, risk, restored
+    case eventsLost = "events_lost"
     case chipClock = "chip_clock_set"
     case syncFailing = "sync_failing"
     case outsideNetwork = "outside_allowed_networks"
@@ -31,6 +33,9 @@ package enum Flag: String, Comparable, Sendable {
 
 /// One user on one device. Times are Unix seconds.
 package struct Enrolment: Equatable, Sendable {
+    /// The `passwordEpoch` that a restore without the journal leaves.
+    package static let restoredEpoch: Int64 = -1
+
     package let id: String
     package var user: User
     package let publicKey: Bytes
@@ -46,6 +51,8 @@ package struct Enrolment: Equatable, Sendable {
     package var chipLease: ChipLease?
     /// The enrolment whose word stood in for an invite.
     package var predecessor: String?
+    /// The names of the signals that it had at its last sign-in.
+    package var acceptedSignals: [String] = []
     package var activity = Activity()
 
     package init(id: String, user: User, publicKey: Bytes, facts: DeviceFacts) {
@@ -77,6 +84,8 @@ package struct Activity: Equatable, Sendable {
     package var lastChecked: Int64?
     package var lastAddress: String?
     package var flags: Set<Flag> = []
+    /// The number of the last of its events that is in the audit log.
+    package var audited: Int64 = 0
 
     package init() {}
 }

@@ -96,7 +96,7 @@ final class Connection: @unchecked Sendable {
         do throws(Response) {
             if channel.isMistaken { throw Response(400, "This port speaks HTTPS.", hint: "Use https:// in the URL.") }
             guard let head = try parser.take(from: &input) else { return false }
-            let limit = try lane.responder.bodyLimit(for: head)
+            let limit = try lane.responder.bodyLimit(for: head, from: peer)
             guard head.contentLength <= limit else {
                 throw Response(413, "The request is larger than the limit of \(limit) bytes.", hint: "Send less.")
             }

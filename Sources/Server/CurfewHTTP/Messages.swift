@@ -12,8 +12,12 @@ package struct RequestHead: Equatable, Sendable {
     package var keepsAlive: Bool
     var expectsContinue: Bool
 
-    package func parameter(_ name: String) -> String? {
-        query.split(separator: "&").lazy.compactMap { $0.cut(at: "=") }.first { $0.before == name }?.after
+    package func parameter(_ name: String) -> String? { query.formValues[name] }
+
+    package func cookie(_ name: String) -> String? {
+        headers["cookie"]?.split(separator: ";").lazy.compactMap { $0.trimmed.cut(at: "=") }.first {
+            $0.before == name
+        }?.after
     }
 }
 
@@ -26,7 +30,7 @@ package struct Request: Sendable {
 /// A reply. It is also what a refusal is thrown as.
 package struct Response: Error, Sendable {
     private static let phrases = [
-        200: "OK", 400: "Bad Request", 401: "Unauthorized", 403: "Forbidden", 404: "Not Found",
+        200: "OK", 303: "See Other", 400: "Bad Request", 401: "Unauthorized", 403: "Forbidden", 404: "Not Found",
         405: "Method Not Allowed", 408: "Request Timeout", 411: "Length Required", 413: "Content Too Large",
         417: "Expectation Failed", 429: "Too Many Requests", 431: "Request Header Fields Too Large",
         500: "Internal Server Error", 503: "Service Unavailable", 505: "HTTP Version Not Supported",
@@ -34,7 +38,7 @@ package struct Response: Error, Sendable {
 
     package let status: Int
     package let body: Bytes
-    /// Whole header lines. They never hold text from a request.
+    /// Whole header lines. Text from a request goes in only percent-encoded.
     package var headers: [String] = []
     private var type = "application/json"
 
@@ -63,7 +67,7 @@ package struct Response: Error, Sendable {
 
 package protocol Responder: Sendable {
     /// The largest body that this request may have. It is asked before the body is read.
-    func bodyLimit(for head: RequestHead) throws(Response) -> Int
+    func bodyLimit(for head: RequestHead, from peer: IPAddress) throws(Response) -> Int
 
     /// The task is cancelled when the client hangs up or the server stops.
     func respond(to request: Request) async -> Response

@@ -5,36 +5,41 @@ import CurfewStore
 import CurfewSystem
 
 /// The key-set chain and the lease key: what the server signs with and is known by.
-struct Identity: Sendable {
+final class Identity: Sendable {
     let chain: [KeyLink]
     let current: KeySet
-    private let url: ServerURL
+    let url: ServerURL
+    private let everyKey: [ServerKey]
     private let leaseKey: Ed25519Key
-    private let leaseKeyId: String
 
-    /// Publishes a new key set if the lease key, the URL or the pin is not what the last one says.
-    /// Only then is the root key read.
-    init(folder: ServerFolder, store: Store, url: ServerURL, pin: Bytes?) async throws {
-        self.url = url
-        leaseKey = try Ed25519Key(seed: folder.read(.lease))
-        let (key, pins) = (ServerKey(leaseKey.publicKey), pin.map { [Blob($0)] } ?? [])
-        leaseKeyId = key.kid
-        let known = try store.read { try $0.keyChain() }
-        let last = try known.last?.selfSigned()
-        if let last, last.keys.contains(key), last.urls == [url.text], last.pins == pins {
-            (chain, current) = (known, last)
-            return
+    init(_ tables: Tables, _ master: MasterKey) throws {
+        chain = try tables.keyChain()
+        let sets = try chain.map { try $0.selfSigned() }
+        guard let last = sets.last, let (number, sealed) = try tables.sealedLeaseKey() else {
+            throw Failure(.corrupt, "The database has no key set.", hint: "Restore it.")
         }
-        let root = try Ed25519Key(seed: folder.read(.root))
-        guard last == nil || last?.root.x.bytes == root.publicKey else {
-            throw Failure(.corrupt, "\(folder.file(of: .root)) is not this server's root key.", hint: "Restore it.")
+        (current, url, everyKey) = (last, try ServerURL(last.urls[0]), sets.flatMap(\.keys))
+        leaseKey = try Ed25519Key(seed: master.open(sealed, as: .leaseKey, of: "\(number)"))
+    }
+
+    /// Adds a key set with a new lease key.
+    static func publish(
+        _ tables: Tables, _ master: MasterKey, root: Ed25519Key, newRoot: Ed25519Key? = nil, url: ServerURL, pin: Bytes?
+    ) throws {
+        let last = try tables.keyChain().last
+        guard last?.root.bytes ?? root.publicKey == root.publicKey else {
+            throw Failure(.failed, "The root key changed meanwhile.", hint: "Run it again.")
         }
-        current = KeySet(
-            number: (last?.number ?? 0) + 1, root: ServerKey(root.publicKey), keys: [key], urls: [url.text], pins: pins)
-        let link = try KeyLink(current, root: root)
-        try await store.write { try $0.append(link) }
-        chain = known + [link]
-        if last != nil { log("The address or a key has changed. Devices learn of it from key set \(link.number).") }
+        let (seed, number, signer) = (HeldSecret(Random.key()), (last?.number ?? 0) + 1, newRoot ?? root)
+        let set = KeySet(
+            number: number, root: ServerKey(signer.publicKey),
+            keys: [ServerKey(try Ed25519Key(seed: seed.bytes).publicKey)], urls: [url.text],
+            pins: pin.map { [Blob($0)] } ?? [])
+        try tables.append(
+            KeyLink(set, root: signer, previousRoot: newRoot == nil ? nil : root),
+            sealedLeaseKey: master.seal(seed.bytes, as: .leaseKey, of: "\(number)"))
+        try AuditLog(master: master, tables: tables).record(
+            "key_set", by: AuditLog.server, detail: "\(number): root \(set.root.kid), \(url.text)")
     }
 
     var fingerprint: Bytes { ServerKey.fingerprint(of: current.root.x.bytes) }
@@ -43,19 +48,26 @@ struct Identity: Sendable {
         Invite(url: url, fingerprint: fingerprint, keySet: current.number, pin: current.pins.first?.bytes, code: code)
     }
 
+    func sign(_ message: some Message) throws -> String {
+        try JWS.sign(message, with: leaseKey, keyId: current.keys[0].kid)
+    }
+
     /// Signs a message for a device that has the key sets up to `known`.
     func reply(_ message: some Message, known: Int64, objects: [Blob]? = nil) throws -> SignedReply {
         SignedReply(
-            message: try JWS.sign(message, with: leaseKey, keyId: leaseKeyId),
-            keySets: known < current.number ? chain.filter { $0.number > known } : nil, objects: objects)
+            message: try sign(message), keySets: known < current.number ? chain.filter { $0.number > known } : nil,
+            objects: objects)
     }
 
-    /// A verdict that this server signed at any time.
-    func ownVerdict(_ compact: String) -> Verified<Verdict>? {
+    /// A message that this server signed at any time.
+    func own<Payload: Message>(_ type: Payload.Type, _ compact: String) -> Verified<Payload>? {
         guard let message = try? JWS(compact) else { return nil }
-        let keys = chain.reversed().lazy.compactMap { try? $0.selfSigned() }.flatMap(\.keys)
-        return keys.first { $0.kid == message.keyId }.flatMap {
-            try? message.verify(Verdict.self, .ed25519, key: $0.x.bytes)
+        return everyKey.first { $0.kid == message.keyId }.flatMap {
+            try? message.verify(type, .ed25519, key: $0.x.bytes)
         }
     }
+}
+
+extension KeySet {
+    func isAt(_ url: ServerURL, pin: Bytes?) -> Bool { urls == [url.text] && pins.first?.bytes == pin }
 }

@@ -12,6 +12,18 @@ final class MasterKey: Sendable {
         case fileKey = "stored file key"
         case fileDigest = "file digest"
         case draft = "import ticket"
+        case lastName = "removed name"
+        case leaseKey = "stored lease key"
+        case tokenScope = "token scope"
+        case journal = "journal entry"
+        case auditEvent = "audit event"
+        case auditChain = "audit chain"
+        case auditHead = "audit head"
+        case auditObject = "audit object"
+        case refreshToken = "refresh token"
+        case decoyKind = "decoy account kind"
+        case formToken = "console form"
+        case consoleLogin = "console login"
         case totpSecret = "stored totp secret"
         case collectionName = "collection name"
         case ticket = "sign-in ticket"
@@ -43,6 +55,10 @@ final class MasterKey: Sendable {
 
     func tag(_ purpose: Purpose, of subject: String) throws -> Bytes {
         try context(purpose, subject).tag(under: secret)
+    }
+
+    func tag(_ purpose: Purpose, ofBytes content: Bytes) throws -> Bytes {
+        try Context(purpose: purpose.rawValue).adding("content", bytes: content).tag(under: secret)
     }
 
     /// What is stored of a password. Without the master key it does not allow guessing.

@@ -1,72 +1,67 @@
-import CurfewCore
 import CurfewCrypto
 import CurfewHTTP
 import CurfewStore
 import CurfewSystem
 
 /// What every route works with.
-package struct Server: Sendable {
+package final class Server: Sendable {
     let configuration: ServerConfiguration
     let store: Store
     let master: MasterKey
-    let identity: Identity
-    let polls: LongPolls
+    let journal: Journal
+    let polls = LongPolls()
+    let limiter: RateLimiter
+    let metrics = Metrics()
+    let provider: Provider?
     /// Signs hardware leases. Chips have it built into their keys, so it is never rotated.
     let approver: P256Key
+    let newestIdentity: Guarded<Identity>
+
+    var identity: Identity { newestIdentity.current }
 
     /// Serves until SIGTERM or SIGINT.
     package static func run(directory: String) async throws {
         let stop = try StopSignal()
         let folder = ServerFolder(path: directory)
-        guard try Files.exists(folder.configuration) else {
-            throw Failure.invalid(
-                "There is no \(folder.configuration).",
-                hint: "Make a server with: curfew-server init --dir \(directory.shellWord) --url https://HOST:PORT")
-        }
-        let configuration = try ServerConfiguration(file: folder.configuration)
-        let claim = try folder.claim()
+        let claim = try Files.exists(folder.configuration) ? folder.claim() : nil
         defer { withExtendedLifetime(claim) {} }
-        let listener = try Sockets.listen(on: configuration.listen)
-        let server = try await Server(folder: folder, configuration: configuration)
-        let http = HTTPServer(listener: listener, tls: configuration.tls, responder: Router(server))
+        let server = try await Server(folder)
+        let configuration = server.configuration
+        let http = HTTPServer(
+            listener: try Sockets.listen(on: configuration.listen), tls: configuration.tls, responder: Router(server))
         log("Listening on \(configuration.listen.text) for \(configuration.url.text).")
-        let housekeeping = Task { await server.keepHouse() }
+        let chores = server.startChores()
         await stop.wait()
-        housekeeping.cancel()
-        try await offload {
-            http.stop()
-            server.store.close()
-        }
+        for chore in chores { chore.cancel() }
+        try await offload(http.stop)
+        try? await server.addCheckpoint()
+        try await offload(server.store.close)
         log("Stopped.")
     }
 
-    private init(folder: ServerFolder, configuration: ServerConfiguration) async throws {
-        let polls = LongPolls()
-        (self.configuration, self.polls) = (configuration, polls)
-        master = MasterKey(try folder.read(.master))
-        store = try Store(path: folder.database, create: false, onNews: polls.wake)
-        guard try store.read({ try $0.setting(MasterKey.Purpose.check.rawValue) }) == master.tag(.check, of: "") else {
-            throw Failure(
-                .corrupt, "\(folder.file(of: .master)) does not belong to \(folder.database).",
-                hint: "Restore the keys and the database from the same server.")
+    /// The root key is read only if the address or the pin is not what the last key set says.
+    private init(_ folder: ServerFolder) async throws {
+        let opened = try OpenFolder(folder, onNews: polls.wake)
+        (configuration, store, master, journal) = (opened.configuration, opened.store, opened.master, opened.journal)
+        if configuration.logsJSON { isLogJSON.withLock { $0 = true } }
+        (limiter, provider) = (RateLimiter(perSecond: configuration.rateLimit), configuration.sso.map(Provider.init))
+        try await opened.replayJournalIfAhead()
+        let (url, pin, last) = (
+            configuration.url, configuration.pin, try store.read { try Identity($0, opened.master) }.current
+        )
+        if !last.isAt(url, pin: pin) {
+            let root = try folder.root(of: last).key
+            try await store.write { try Identity.publish($0, opened.master, root: root, url: url, pin: pin) }
+            log("The address or the certificate has changed. Devices learn of it from key set \(last.number + 1).")
         }
-        identity = try await Identity(folder: folder, store: store, url: configuration.url, pin: configuration.pin)
+        newestIdentity = Guarded(try store.read { try Identity($0, opened.master) })
         approver = try await Self.approver(store, master)
+        try store.read(journal.catchUp)
     }
 
-    private func keepHouse() async {
-        while (try? await Task.sleep(for: .seconds(10))) != nil {
-            do {
-                while !Task.isCancelled, try store.read({ try $0.hasLeftovers(at: Clocks.wallSeconds) }) {
-                    try await store.write { try $0.sweepLeftovers(at: Clocks.wallSeconds) }
-                }
-            } catch {
-                log(Failure(error).message)
-            }
-        }
-    }
+    func audit(_ tables: Tables) -> AuditLog { AuditLog(master: master, tables: tables) }
 
-    private static func approver(_ store: Store, _ master: MasterKey) async throws -> P256Key {
+    static func approver(_ store: Store, _ master: MasterKey) async throws -> P256Key {
         let name = MasterKey.Purpose.approver.rawValue
         if let sealed = try store.read({ try $0.setting(name) }) {
             return try P256Key(exported: master.open(sealed, as: .approver, of: ""))

@@ -14,11 +14,31 @@ package struct ServerConfiguration: Sendable {
     let pin: Bytes?
     /// Who may vouch for a TPM.
     let tpmRoots: Authorities?
-    private let trustedProxies: [Network]
+    let trustedProxies: [Network]
+    let journal: String
+    let logsJSON: Bool
+    /// Requests a second, for each address or device.
+    let rateLimit: Int?
+    let sso: SSOSettings?
+    private(set) var tlsFiles: (certificate: String, key: String)?
 
     package init(file: String) throws {
         let settings = try Setting.load(
-            file, keys: ["url", "listen", "tls", "certificate", "key", "trusted_proxies", "tpm_roots"])
+            file,
+            keys: [
+                "url", "listen", "tls", "certificate", "key", "trusted_proxies", "tpm_roots", "journal", "log",
+                "rate_limit", "sso",
+            ])
+        journal = try settings["journal"]?.path() ?? "\(Files.parent(of: file))/journal"
+        logsJSON =
+            try settings["log"]?.parsed { text in
+                guard ["text", "json"].contains(text.lowercased()) else {
+                    throw Failure.invalid("The log is text or json.", hint: "Write one of those.")
+                }
+                return text.lowercased() == "json"
+            } ?? false
+        rateLimit = try settings["rate_limit"].map { try $0.parsed(Self.rate) } ?? 20
+        sso = try settings["sso"].map(SSOSettings.init)
         tpmRoots = try settings["tpm_roots"].map { setting in
             try setting.reading { try Authorities(file: setting.path()) }
         }
@@ -31,6 +51,7 @@ package struct ServerConfiguration: Sendable {
         guard let off = settings["tls"], try !off.flag() else {
             let (certificate, key) = try (settings.required("certificate").path(), settings.required("key"))
             tls = try key.reading { try TLSContext(certificateFile: certificate, keyFile: key.path()) }
+            tlsFiles = (certificate, try key.path())
             return
         }
         guard !trustedProxies.isEmpty else {
@@ -39,6 +60,14 @@ package struct ServerConfiguration: Sendable {
                 hint: "List the reverse proxy that ends TLS, such as: trusted_proxies: [127.0.0.1]")
         }
         tls = nil
+    }
+
+    private static func rate(_ text: String) throws -> Int? {
+        guard text.asFlag != false else { return nil }
+        guard let rate = Int(text), rate > 0 else {
+            throw Failure.invalid("\(text.quoted) is not a rate.", hint: "Give requests a second, from 1, or off.")
+        }
+        return rate
     }
 
     static func address(_ text: String) throws -> HostAndPort {

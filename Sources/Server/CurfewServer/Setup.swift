@@ -30,7 +30,7 @@ package struct Setup: Sendable {
         for path in [folder.path, folder.keys] { try Files.makeFolder(path) }
         let claim = try folder.claim()
         defer { withExtendedLifetime(claim) {} }
-        for key in ServerFolder.Key.allCases { try folder.make(key) }
+        try folder.makeKeys()
         let makesCertificate = certificate == nil && !isBehindProxy
         let (ownCertificate, ownKey) = ("keys/tls.crt", "keys/tls.key")
         if makesCertificate {
@@ -40,12 +40,9 @@ package struct Setup: Sendable {
         }
         let pin = try (makesCertificate ? "\(folder.path)/\(ownCertificate)" : certificate)
             .flatMap(ServerConfiguration.pin)
-        let token = "curfew_" + Random.bytes(32).base64URL
-        let identity = try await makeDatabase(token: token, pin: pin)
-        try write(
-            folder.profile, comment: "The first administrator's profile for curfew-admin. Keep it secret.",
-            ["url": url.text, "pin": pin?.base64URL, "ca_file": caFile.map(Files.resolved), "token": token])
-        try write(
+        let (token, identity) = try await makeDatabase(pin: pin)
+        try folder.writeProfile(url: url, pin: pin, caFile: caFile.map(Files.resolved), token: token)
+        try ServerFolder.write(
             folder.configuration, comment: "Read when the server starts. Paths are taken from this folder.",
             [
                 "url": url.text, "listen": address.text, "tls": isBehindProxy ? "off" : nil,
@@ -57,7 +54,8 @@ package struct Setup: Sendable {
     }
 
     private func check() throws -> HostAndPort {
-        for file in [folder.configuration, folder.database, folder.keys, folder.profile] where try Files.exists(file) {
+        for file in [folder.configuration, folder.database, folder.keys, folder.profile, folder.backupKey]
+        where try Files.exists(file) {
             throw Failure.invalid(
                 "\(folder.path) already holds a server: \(file) exists. Nothing was changed.",
                 hint: "Start it with curfew-server run, or choose another folder.")
@@ -75,23 +73,23 @@ package struct Setup: Sendable {
         return try listen.map(ServerConfiguration.address) ?? ServerConfiguration.defaultAddress(for: url)
     }
 
-    private func makeDatabase(token: String, pin: Bytes?) async throws -> Identity {
+    private func makeDatabase(pin: Bytes?) async throws -> (token: String, Identity) {
         let store = try Store(path: folder.database, create: true)
         defer { store.close() }
-        let check = try MasterKey(folder.read(.master)).tag(.check, of: "")
-        try await store.write { tables in
+        let (master, root) = try (MasterKey(folder.read(.master)), Ed25519Key(seed: folder.read(.root)))
+        _ = try await Server.approver(store, master)
+        return try await store.write { tables in
             var book = PolicyBook()
             let values = allowsSoftwareKeys ? [PolicyKey.minimumProtection.rawValue: "software"] : [:]
             try book.set(PolicyBook.defaultName, values, replacing: true)
             try tables.save(book)
-            try tables.save(setting: MasterKey.Purpose.check.rawValue, check)
-            try tables.addToken(hash: Hashing.sha256(Bytes(token.utf8)), name: "admin")
+            try tables.save(setting: MasterKey.Purpose.check.rawValue, master.tag(.check, of: ""))
+            try AuditLog(master: master, tables: tables).begin()
+            try Identity.publish(tables, master, root: root, url: url, pin: pin)
+            return try (
+                tables.addToken(TokenRequest(name: "admin"), role: .admin, expires: nil, master: master),
+                Identity(tables, master)
+            )
         }
-        return try await Identity(folder: folder, store: store, url: url, pin: pin)
-    }
-
-    private func write(_ path: String, comment: String, _ values: KeyValuePairs<String, String?>) throws {
-        let lines = values.compactMap { key, value in value.map { "\(key): \(Setting.quote($0))\n" } }
-        try Files.replace(path, with: Bytes("# \(comment)\nversion: 1\n\(lines.joined())".utf8))
     }
 }

@@ -2,16 +2,34 @@
 let schema = [
     """
     CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL) STRICT;
-    CREATE TABLE key_sets (number INTEGER PRIMARY KEY, link BLOB NOT NULL) STRICT;
-    CREATE TABLE tokens (hash BLOB PRIMARY KEY, name TEXT NOT NULL) STRICT;
+    CREATE TABLE key_sets (number INTEGER PRIMARY KEY, link BLOB NOT NULL, lease_key BLOB NOT NULL) STRICT;
+    CREATE TABLE tokens (
+        hash BLOB PRIMARY KEY, name TEXT NOT NULL UNIQUE, role TEXT NOT NULL, collections BLOB, expires INTEGER
+    ) STRICT;
+    -- A session stands for a token or for a person at the provider. A link becomes one when it is used.
+    CREATE TABLE sessions (
+        hash BLOB PRIMARY KEY, is_link INTEGER NOT NULL, token BLOB, person TEXT, expires INTEGER NOT NULL
+    ) STRICT;
+    CREATE TABLE journal (seq INTEGER PRIMARY KEY, entry BLOB NOT NULL) STRICT;
+    CREATE TABLE audit (
+        seq INTEGER PRIMARY KEY, time INTEGER NOT NULL, received INTEGER NOT NULL, actor TEXT NOT NULL,
+        type TEXT NOT NULL, user TEXT, device TEXT, object BLOB, collection BLOB, sealed BLOB, hash BLOB NOT NULL
+    ) STRICT;
+    CREATE INDEX audit_by_user ON audit (user) WHERE user IS NOT NULL;
+    CREATE INDEX audit_by_device ON audit (device) WHERE device IS NOT NULL;
+    CREATE INDEX audit_by_object ON audit (object) WHERE object IS NOT NULL;
+    CREATE TABLE checkpoints (seq INTEGER PRIMARY KEY, signed TEXT NOT NULL) STRICT;
     CREATE TABLE throttles (means BLOB PRIMARY KEY, failures INTEGER NOT NULL, last INTEGER NOT NULL) STRICT;
     CREATE INDEX throttles_by_age ON throttles (last);
 
     CREATE TABLE users (
         id INTEGER PRIMARY KEY, name TEXT NOT NULL, folded TEXT NOT NULL, status TEXT NOT NULL, policy TEXT NOT NULL,
         password_epoch INTEGER NOT NULL, stamp INTEGER NOT NULL,
-        password_hash BLOB, totp_secret BLOB, totp_step INTEGER NOT NULL DEFAULT 0
+        password_hash BLOB, totp_secret BLOB, totp_step INTEGER NOT NULL DEFAULT 0,
+        kind TEXT NOT NULL, subject TEXT, refresh_token BLOB, refreshed INTEGER
     ) STRICT;
+    CREATE INDEX users_stopped ON users (id) WHERE status != 'active';
+    CREATE INDEX users_by_refresh ON users (refreshed) WHERE refresh_token IS NOT NULL;
     CREATE INDEX users_by_name ON users (folded);
     CREATE UNIQUE INDEX users_in_use ON users (folded) WHERE status != 'revoked';
     CREATE TABLE memberships (
@@ -34,7 +52,13 @@ let schema = [
         issued_counter INTEGER NOT NULL DEFAULT 0, acknowledged_status TEXT, ends_by INTEGER NOT NULL DEFAULT 0,
         last_checked INTEGER, last_address TEXT, flags TEXT NOT NULL DEFAULT '',
         attestation_key BLOB, lease_holder BLOB, is_chip_bound INTEGER NOT NULL DEFAULT 0, chip_clock INTEGER,
-        chip_clock_seen INTEGER, predecessor TEXT, last_write INTEGER NOT NULL DEFAULT 0
+        chip_clock_seen INTEGER, predecessor TEXT, last_write INTEGER NOT NULL DEFAULT 0,
+        signals BLOB, accepted_signals TEXT NOT NULL DEFAULT '', audited INTEGER NOT NULL DEFAULT 0
+    ) STRICT;
+    CREATE INDEX enrolments_stopped ON enrolments (id) WHERE status != 'active';
+    CREATE TABLE holdings (
+        enrolment TEXT NOT NULL, collection TEXT NOT NULL, revision INTEGER NOT NULL, sent INTEGER NOT NULL,
+        PRIMARY KEY (enrolment, collection)
     ) STRICT;
     CREATE INDEX enrolments_by_user ON enrolments (user);
     CREATE TABLE open_signins (

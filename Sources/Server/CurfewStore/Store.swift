@@ -1,3 +1,4 @@
+import CurfewAuthority
 import CurfewCore
 import CurfewSQLite
 import CurfewSystem
@@ -21,15 +22,19 @@ package final class Store: Sendable {
     private let queue = Guarded(Queue())
     private let readers = Guarded<[Tables]>([])
 
-    /// `onNews` is called after each commit that gave devices something to learn.
-    package init(path: String, create: Bool, onNews: @escaping @Sendable (News) -> Void = { _ in }) throws {
+    /// `onNews` is called after each commit that gave devices something to learn, and `onJournal` after each that added
+    /// to the journal, before anyone is answered.
+    package init(
+        path: String, create: Bool, onNews: @escaping @Sendable (News) -> Void = { _ in },
+        onJournal: @escaping @Sendable (Tables) -> Void = { _ in }
+    ) throws {
         self.path = path
         let database = try Database(path: path, create: create)
         try database.migrate(schema)
         let writer = Tables(database)
         try Host.spawnThread { [queue] in
             while let batch = queue.wait(for: Self.nextBatch), !batch.isEmpty {
-                Self.commit(batch, with: writer, onNews: onNews)
+                Self.commit(batch, with: writer, onNews: onNews, onJournal: onJournal)
             }
             writer.database.checkpoint()
             queue.withLock { $0.isClosed = true }
@@ -59,6 +64,12 @@ package final class Store: Sendable {
         }
     }
 
+    /// Copies one snapshot into a new file, while writes go on.
+    package static func copy(_ path: String, to copy: String) throws {
+        _ = try Files.openOrCreate(copy)
+        try Database(path: path, create: false).run("VACUUM INTO ?", copy)
+    }
+
     /// Blocks until the queued writes are done.
     package func close() {
         readers.withLock { $0 = [] }
@@ -72,11 +83,13 @@ package final class Store: Sendable {
         return queue.jobs
     }
 
-    private static func commit(_ batch: [Job], with tables: Tables, onNews: (News) -> Void) {
-        tables.news = News()
+    private static func commit(_ batch: [Job], with tables: Tables, onNews: (News) -> Void, onJournal: (Tables) -> Void)
+    {
+        (tables.news, tables.hasJournalled) = (News(), false)
         do {
             let answers = try tables.database.transaction { try batch.map { try $0.run(tables) } }
             if tables.news != News() { onNews(tables.news) }
+            if tables.hasJournalled { onJournal(tables) }
             for answer in answers { answer() }
         } catch {
             for job in batch { job.fail(error) }

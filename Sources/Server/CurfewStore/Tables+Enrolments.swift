@@ -4,16 +4,16 @@ import CurfewProtocol
 import CurfewSQLite
 
 extension Tables {
-    private static let selection = """
+    static let selection = """
         SELECT e.id, \(userColumns), public_key, hostname, serial, protection, e.status, reason, exception,
             exception_ends, signed_in, e.password_epoch, counter, acknowledged_lease, issued_lease, issued_counter,
             acknowledged_status, ends_by, last_checked, last_address, flags, attestation_key, predecessor,
-            lease_holder, is_chip_bound, chip_clock, chip_clock_seen
+            signals, accepted_signals, audited, lease_holder, is_chip_bound, chip_clock, chip_clock_seen
         FROM enrolments e JOIN users u ON u.id = e.user
         """
     private static let selectionById = selection + " WHERE e.id = ?"
 
-    private static func enrolment(from row: inout Row) throws -> Enrolment {
+    static func enrolment(from row: inout Row) throws -> Enrolment {
         var found = Enrolment(
             id: row.text(), user: try user(from: &row), publicKey: row.bytes(),
             facts: DeviceFacts(hostname: row.text(), serial: row.optionalText(), protection: try row.choice()))
@@ -31,12 +31,30 @@ extension Tables {
         found.activity.flags = Set(row.text().split(separator: ",").compactMap { Flag(rawValue: String($0)) })
         found.facts.attestationKey = row.optionalBytes().map(Blob.init)
         found.predecessor = row.optionalText()
+        found.facts.signals = row.optionalBytes().map(signals)
+        found.acceptedSignals = row.text().split(separator: ",").map(String.init)
+        found.activity.audited = row.integer()
         if let holder = row.optionalBytes() {
             var lease = ChipLease(holder: holder, isBound: row.integer() == 1)
             (lease.clock, lease.clockSeen) = (row.optionalInteger(), row.integer())
             found.chipLease = lease
         }
         return found
+    }
+
+    private static func signals(from bytes: Bytes) -> [Signal] {
+        var (reader, signals) = (Unpacker(bytes), [Signal]())
+        func text() -> String { String(decoding: reader.sized() ?? [], as: UTF8.self) }
+        while reader.rest.count >= 12, signals.count < Limits.signals {
+            signals.append(Signal(name: text(), confidence: text(), evidence: text()))
+        }
+        return signals
+    }
+
+    private static func bytes(of signals: [Signal]) -> Bytes {
+        var packer = Packer()
+        for text in signals.flatMap({ [$0.name, $0.confidence, $0.evidence] }) { packer.add(sized: Bytes(text.utf8)) }
+        return packer.bytes
     }
 
     /// An enrolment whose first sign-in is not finished is found only with `unfinished`.
@@ -72,17 +90,6 @@ extension Tables {
             """, user?.id, after, limit, read: Self.enrolment)
     }
 
-    /// How many devices that are not revoked have each policy and protection.
-    package func deviceCounts(at now: Int64) throws -> [(policy: String, protection: Protection, count: Int)] {
-        try database.all(
-            """
-            SELECT iif(exception IS NOT NULL AND coalesce(exception_ends > ?, 1), exception, policy), protection, count(*)
-            FROM enrolments e JOIN users u ON u.id = e.user
-            WHERE signed_in IS NOT NULL AND 'revoked' NOT IN (e.status, u.status) GROUP BY 1, 2
-            """, now
-        ) { ($0.text(), try $0.choice(), Int($0.integer())) }
-    }
-
     package func add(_ enrolment: Enrolment, sealedVaultKey: Bytes) throws {
         try database.run(
             "INSERT INTO enrolments (id, user, public_key, vault_key) VALUES (?, ?, ?, ?)", enrolment.id,
@@ -91,22 +98,31 @@ extension Tables {
     }
 
     package func save(_ enrolment: Enrolment) throws {
+        try save(checkedIn: enrolment)
+        // An index on a column costs each statement that sets it, so check-ins leave this one alone.
+        try database.run("UPDATE enrolments SET status = ? WHERE id = ?", enrolment.ownStatus.rawValue, enrolment.id)
+        if enrolment.signedIn != nil { try journal("enrolments", "id", enrolment.id) }
+    }
+
+    /// For what a check-in changes, which is not worth a place in the journal.
+    package func save(checkedIn enrolment: Enrolment) throws {
         let (facts, activity) = (enrolment.facts, enrolment.activity)
         try database.run(
             """
-            UPDATE enrolments SET hostname = ?, serial = ?, protection = ?, status = ?, reason = ?, exception = ?,
+            UPDATE enrolments SET hostname = ?, serial = ?, protection = ?, reason = ?, exception = ?,
                 exception_ends = ?, signed_in = ?, password_epoch = ?, counter = ?, acknowledged_lease = ?,
                 issued_lease = ?, issued_counter = ?, acknowledged_status = ?, ends_by = ?, last_checked = ?,
                 last_address = ?, flags = ?, attestation_key = ?, lease_holder = ?, is_chip_bound = ?, chip_clock = ?,
-                chip_clock_seen = ?, predecessor = ?
+                chip_clock_seen = ?, predecessor = ?, signals = ?, accepted_signals = ?, audited = ?
             WHERE id = ?
-            """, facts.hostname, facts.serial, facts.protection.rawValue, enrolment.ownStatus.rawValue,
+            """, facts.hostname, facts.serial, facts.protection.rawValue,
             enrolment.reason, enrolment.exception, enrolment.exceptionEnds, enrolment.signedIn, enrolment.passwordEpoch,
             activity.counter, activity.acknowledgedLease, activity.issuedLease, activity.issuedCounter,
             activity.acknowledgedStatus?.rawValue, activity.endsBy, activity.lastChecked, activity.lastAddress,
             activity.flags.sorted().map(\.rawValue).joined(separator: ","), facts.attestationKey?.bytes,
             enrolment.chipLease?.holder,
             enrolment.chipLease?.isBound == true ? 1 : 0, enrolment.chipLease?.clock, enrolment.chipLease?.clockSeen,
-            enrolment.predecessor, enrolment.id)
+            enrolment.predecessor, facts.signals.map(Self.bytes), enrolment.acceptedSignals.joined(separator: ","),
+            activity.audited, enrolment.id)
     }
 }

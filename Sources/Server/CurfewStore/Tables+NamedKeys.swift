@@ -15,6 +15,14 @@ extension Tables {
 
     package func add(namedKey sealed: Bytes, tag: Bytes, to enrolment: Enrolment) throws {
         try database.run("INSERT INTO named_keys VALUES (?, ?, ?)", enrolment.id, tag, sealed)
+        try journal("named_keys", "enrolment", enrolment.id)
+    }
+
+    /// Whether the two have different keys of one name.
+    package func namedKeysClash(_ earlier: String, _ enrolment: Enrolment) throws -> Bool {
+        let sql =
+            "SELECT 1 FROM named_keys a JOIN named_keys b USING (tag) WHERE a.enrolment = ? AND b.enrolment = ? AND a.key != b.key"
+        return try database.first(sql, earlier, enrolment.id) { _ in true } ?? false
     }
 
     /// The earlier enrolment keeps its rows, so that its disks can still be recovered by its id.
@@ -22,5 +30,6 @@ extension Tables {
         try database.run(
             "INSERT OR IGNORE INTO named_keys SELECT ?, tag, key FROM named_keys WHERE enrolment = ?", enrolment.id,
             earlier)
+        try journal("named_keys", "enrolment", enrolment.id)
     }
 }

@@ -34,6 +34,8 @@ package struct StoredObject: Sendable {
     package var updated: Int64
     /// Nil once removed. The row stays, so that devices hear of it.
     package var content: Content?
+    /// Once removed, its name under the master key, for the audit log.
+    package var sealedLastName: Bytes?
 
     package init(id: String, version: Int64, updated: Int64, content: Content?) {
         (self.id, self.version, self.updated, self.content) = (id, version, updated, content)
@@ -60,7 +62,9 @@ extension Tables {
         let content = key.map {
             StoredObject.Content(sealedKey: $0, hash: hash, sealedName: name, document: document, body: body)
         }
-        return StoredObject(id: id, version: version, updated: updated, content: content)
+        var object = StoredObject(id: id, version: version, updated: updated, content: content)
+        if content == nil { object.sealedLastName = name }
+        return object
     }
 
     package func collection(tag: Bytes) throws -> StoredCollection? {
@@ -91,6 +95,16 @@ extension Tables {
     package func object(tag: Bytes) throws -> StoredObject? {
         try database.first(
             "SELECT \(Self.objectColumns), body FROM \(Self.objects) WHERE tag = ?", tag, read: Self.object)
+    }
+
+    /// Without its body.
+    package func object(id: String) throws -> StoredObject? {
+        try database.first(
+            "SELECT \(Self.objectColumns), NULL FROM \(Self.objects) WHERE o.id = ?", id, read: Self.object)
+    }
+
+    package func collection(id: String) throws -> StoredCollection? {
+        try database.first(Self.collections + " WHERE id = ?", id, read: Self.collection)
     }
 
     /// Visits the objects changed since `version`, oldest first, while `visit` returns true.

@@ -18,6 +18,7 @@ extension Tables {
             ? "INSERT OR IGNORE INTO user_shares VALUES (?, ?)"
             : "DELETE FROM user_shares WHERE collection = ? AND user = ?"
         guard try database.run(sql, collection.id, user.id) > 0 else { return false }
+        try journal("user_shares", "user", user.id)
         try notifyDevices(of: user)
         return true
     }
@@ -27,7 +28,9 @@ extension Tables {
             try shared
             ? database.run("INSERT OR IGNORE INTO group_shares VALUES (?, ?, ?)", collection.id, group.folded, group)
             : database.run("DELETE FROM group_shares WHERE collection = ? AND folded = ?", collection.id, group.folded)
-        if rows > 0 { try touch("SELECT user FROM memberships WHERE folded = ?", group.folded) }
-        return rows > 0
+        guard rows > 0 else { return false }
+        try journal("group_shares", "folded", group.folded)
+        try touch("SELECT user FROM memberships WHERE folded = ?", group.folded)
+        return true
     }
 }

@@ -50,6 +50,12 @@ extension Tables {
         try invite(where: "user = ? AND enrolment IS NULL", user.id, at: now)
     }
 
+    package func unusedInviteEnds(of user: User, at now: Int64) throws -> [Int64] {
+        try database.all(
+            "SELECT expires FROM invites WHERE user = ? AND enrolment IS NULL AND expires > ? ORDER BY 1", user.id, now
+        ) { $0.integer() }
+    }
+
     package func add(_ invite: StoredInvite, hash: Bytes, at now: Int64) throws {
         try database.run("DELETE FROM invites WHERE user = ? AND expires <= ?", invite.user, now)
         try database.run(

@@ -8,8 +8,8 @@ extension Tables {
         try database.run(
             "INSERT INTO staged VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", batch, expires, tag, object?.id,
             object?.version,
-            object?.updated, content?.sealedKey, content?.hash, content?.document?.file, content?.sealedName,
-            content?.body)
+            object?.updated, content?.sealedKey, content?.hash, content?.document?.file,
+            content?.sealedName ?? object?.sealedLastName, content?.body)
     }
 
     package func stagedCounts(in batch: Int64) throws -> (rows: Int, records: Int) {

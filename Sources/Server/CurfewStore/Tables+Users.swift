@@ -15,12 +15,14 @@ package struct Credentials: Sendable {
 }
 
 extension Tables {
-    static let userColumns = "u.id, u.name, u.status, u.policy, u.password_epoch, u.stamp"
+    static let userColumns = "u.id, u.name, u.status, u.policy, u.password_epoch, u.stamp, u.kind"
 
     static func user(from row: inout Row) throws -> User {
-        User(
+        var user = User(
             id: row.integer(), name: row.text(), status: try row.choice(), policy: row.text(),
             passwordEpoch: row.integer(), stamp: row.integer())
+        user.kind = try row.choice()
+        return user
     }
 
     /// The newest user of that name, as a revoked user's name can be given out again.
@@ -33,17 +35,19 @@ extension Tables {
         try database.first("SELECT \(Self.userColumns) FROM users u WHERE id = ?", id, read: Self.user)
     }
 
-    package func users(after id: Int64, limit: Int) throws -> [User] {
-        let sql = "SELECT \(Self.userColumns) FROM users u WHERE id > ? ORDER BY id LIMIT ?"
-        return try database.all(sql, id, limit, read: Self.user)
+    package func users(after id: Int64, matching text: String = "", limit: Int) throws -> [User] {
+        let sql = "SELECT \(Self.userColumns) FROM users u WHERE id > ? AND instr(folded, ?) ORDER BY id LIMIT ?"
+        return try database.all(sql, id, text.folded, limit, read: Self.user)
     }
 
-    package func addUser(named name: String, policy: String) throws {
-        try database.run(
+    package func addUser(named name: String, policy: String, kind: AccountKind) throws {
+        let sql = """
+            INSERT INTO users (name, folded, status, policy, password_epoch, stamp, kind)
+            VALUES (?, ?, 'active', ?, 1, random(), ?) RETURNING id
             """
-            INSERT INTO users (name, folded, status, policy, password_epoch, stamp)
-            VALUES (?, ?, 'active', ?, 1, random())
-            """, name, name.folded, policy)
+        for id in try database.all(sql, name, name.folded, policy, kind.rawValue, read: { $0.integer() }) {
+            try journal("users", "id", id)
+        }
     }
 
     /// Stores the user, and tells their devices.
@@ -51,6 +55,7 @@ extension Tables {
         try database.run(
             "UPDATE users SET status = ?, policy = ?, password_epoch = ? WHERE id = ?", user.status.rawValue,
             user.policy, user.passwordEpoch, user.id)
+        try journal("users", "id", user.id)
         try notifyDevices(of: user)
     }
 
@@ -69,6 +74,33 @@ extension Tables {
         try database.run(
             "UPDATE users SET password_hash = ?, totp_secret = ?, totp_step = ? WHERE id = ?", credentials.passwordHash,
             credentials.sealedTotpSecret, credentials.totpStep, user.id)
+        try journal("users", "id", user.id)
+    }
+
+    /// Who the user is at the provider, once they have signed in there.
+    package func subject(of user: User) throws -> String? {
+        try database.first("SELECT subject FROM users WHERE id = ?", user.id) { $0.optionalText() } ?? nil
+    }
+
+    package func save(subject: String?, of user: User) throws {
+        try database.run("UPDATE users SET subject = ? WHERE id = ?", subject, user.id)
+        try journal("users", "id", user.id)
+    }
+
+    package func save(sealedRefreshToken: Bytes?, replacing old: Bytes? = nil, of user: User, at now: Int64) throws
+        -> Bool
+    {
+        try database.run(
+            "UPDATE users SET refresh_token = ?1, refreshed = ?2 WHERE id = ?3 AND (?4 IS NULL OR refresh_token = ?4)",
+            sealedRefreshToken, now, user.id, old) > 0
+    }
+
+    package func users(refreshedBy time: Int64, limit: Int) throws -> [(user: User, sealedRefreshToken: Bytes)] {
+        let sql =
+            "SELECT \(Self.userColumns), refresh_token FROM users u WHERE refresh_token IS NOT NULL AND refreshed <= ?"
+        return try database.all(sql + " ORDER BY refreshed LIMIT ?", time, limit) {
+            (try Self.user(from: &$0), $0.bytes())
+        }
     }
 
     package func groups(of user: User) throws -> [String] {
@@ -80,6 +112,7 @@ extension Tables {
         for group in groups {
             try database.run("INSERT OR IGNORE INTO memberships VALUES (?, ?, ?)", user.id, group.folded, group)
         }
+        try journal("memberships", "user", user.id)
         try notifyDevices(of: user)
     }
 

@@ -7,6 +7,8 @@ import CurfewSQLite
 package final class Tables: @unchecked Sendable {
     let database: Database
     var news = News()
+    /// Whether the transaction has added to the journal.
+    var hasJournalled = false
     private var lastPolicies: (stored: Bytes, resolved: Policies)?
 
     init(_ database: Database) { self.database = database }
@@ -28,6 +30,7 @@ package final class Tables: @unchecked Sendable {
 
     package func save(_ book: PolicyBook) throws {
         try save(setting: "policies", JSON.encode(book))
+        try journal("settings", "name", "policies")
         news.isForEveryone = true
     }
 
@@ -45,16 +48,14 @@ package final class Tables: @unchecked Sendable {
         }
     }
 
-    package func append(_ link: KeyLink) throws {
-        try database.run("INSERT INTO key_sets VALUES (?, ?)", link.number, JSON.encode(link))
+    /// The newest key set's number, and its lease key.
+    package func sealedLeaseKey() throws -> (number: Int64, key: Bytes)? {
+        try database.first("SELECT number, lease_key FROM key_sets ORDER BY number DESC") { ($0.integer(), $0.bytes()) }
     }
 
-    package func addToken(hash: Bytes, name: String) throws {
-        try database.run("INSERT INTO tokens VALUES (?, ?)", hash, name)
-    }
-
-    package func hasToken(hash: Bytes) throws -> Bool {
-        try database.first("SELECT 1 FROM tokens WHERE hash = ?", hash) { _ in true } ?? false
+    package func append(_ link: KeyLink, sealedLeaseKey: Bytes) throws {
+        try database.run("INSERT INTO key_sets VALUES (?, ?, ?)", link.number, JSON.encode(link), sealedLeaseKey)
+        try journal("key_sets", "number", link.number)
     }
 
     /// Gives new stamps to the users whose ids `selection` yields.

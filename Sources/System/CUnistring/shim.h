@@ -18,7 +18,10 @@ static inline size_t curfew_fold(const uint8_t *text, size_t size, uint8_t *out,
         if (letter >= 0x300 && letter < 0x370) continue;
         while (letter >= 128 && uc_canonical_decomposition(letter, parts) == 2 && parts[1] < 0x370) letter = parts[0];
         if (letter == 0xDF) out[done++] = letter = 's'; // ß is ss
-        done += u8_uctomb(out + done, uc_tolower(uc_toupper(letter)), 4);
+        letter = uc_tolower(uc_toupper(letter));
+        // Letters with a stroke, and the curly apostrophe, which Unicode does not decompose.
+        letter = letter == 0x142 ? 'l' : letter == 0xF8 ? 'o' : letter == 0x111 ? 'd' : letter == 0x2019 ? '\'' : letter;
+        done += u8_uctomb(out + done, letter, 4);
     }
     return done;
 }

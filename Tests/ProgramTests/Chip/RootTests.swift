@@ -33,7 +33,7 @@ private struct Root {
             let vaultKey = try file.custody.vaultKey(
                 for: unwrapped, approval: approval, device: key, enrolment: file.id)
         else { return nil }
-        let fields = try Cache(path: cache).fields(of: RecordPath("ward/door"), key: vaultKey)
+        let fields = try Cache(path: cache).record(at: RecordPath("ward/door"), key: vaultKey)?.fields
         return fields.map { String(decoding: $0[0].value.revealed(), as: UTF8.self) }
     }
 

@@ -125,6 +125,7 @@ import Testing
         }
         try site.admin("put ward/scan.pdf --file", site.folder.write("source", bytes: content))
         #expect(try device.run("sync").summary.hasPrefix("7 "))
+        try site.admin("rm ward/door")
         device.daemon.kill()
         try device.start()
         #expect(try device.run("sync").status == 7 && starts.current.count { $0 == 0 } == 1)
@@ -134,7 +135,7 @@ import Testing
         }
         #expect(try device.run("sync").summary == "9 untrusted")
         try device.unlock().success()
-        #expect(try cat(device, "ward/scan.pdf").bytes == [1])
+        #expect(try cat(device, "ward/scan.pdf").bytes == [1] && device.doorCode() == "8 not_found")
 
         try eventually("the device is flagged") {
             try device.run("sync").status == 9 && site.record(of: device).flags == ["sync_failing"]
@@ -162,6 +163,14 @@ import Testing
         #expect(try download().body.count == 4 + DocumentStream.sealedSize(of: 1))
         try site.admin("user suspend bela")
         #expect(try download().status == 403)
+    }
+
+    @Test func aSignInBringsTheRecordsEvenIfNoDocumentArrives() throws {
+        let site = try Site()
+        site.network.on("download") { _ in Gateway.lost }
+        let device = try unlockedDevice(of: site, with: [1])
+        #expect(try device.doorCode() == "4711" && device.run("cat ward/scan.pdf").summary == "8 not_found")
+        #expect(try device.status().warning_codes == ["sync_failing"])
     }
 
     @Test func aLockEndsAStreamThatNobodyReads() throws {

@@ -120,7 +120,7 @@ import Testing
         #expect(try !device.folder.read("notes.db").contains("written offline"))
         try recipe("cryptsetup", on: device).finish().success()
         try device.run("lock").success()
-        #expect(try !recipe("sqlcipher", on: device).finish().text.contains("written offline"))
+        #expect(try recipe("sqlcipher", on: device).finish().status == 3)
     }
 
     @Test(.enabled(if: Device.canSwitchUsers && (try? Files.open("/dev/fuse")) != nil, "This needs root and FUSE."))

@@ -33,9 +33,10 @@ import Testing
         #expect(try feed(site, next, "--prune --max-delete 100").status == 2)
         let plan = try feed(site, next, "--prune --dry-run").json
         #expect(plan.removed == 101 && plan.changes.update == ["r7"] && plan.changed == false)
-        #expect(try feed(site, "name,code\n", "--prune").status == 2)
+        #expect(try feed(site, "name,code\n", "--prune --max-delete 9999").status == 2)
         #expect(try feed(site, next + "r9,twice\n").error.line == 2402)
         #expect(try site.admin("ls ward").records.items.count == 2502)
+        #expect(try feed(site, "name,code\nscan,1\n").status == 2 && site.attempt("put ward/scan --file -").status == 2)
         let done = try feed(site, next, "--prune --max-delete 101").json
         #expect([done.added, done.updated, done.removed, done.unchanged] == [0, 1, 101, 2399])
         #expect(try feed(site, next, "--prune").json.changed == false)
@@ -75,20 +76,23 @@ import Testing
             site,
             """
             "Group","Title","Username","Password","URL","Notes","TOTP","Icon","Last Modified","Created"
-            "Root","Rota","Zoë","007","","","","0","2026-01-01T00:00:00Z","2026-01-01T00:00:00Z"
+            "Root","Rota","Zoë Ł’","007","","","","0","2026-01-01T00:00:00Z","2026-01-01T00:00:00Z"
             "Root/Recycle Bin","Old","","x","","","","0","2026-01-01T00:00:00Z","2026-01-01T00:00:00Z"
             """
         ).success()
         try device.run("sync").success()
         try device.unlock().success()
-        #expect(try device.run("ls").json.records.items.map(\.name) == ["Mail (amara)", "Mail (bela)", "Rota", "door"])
         #expect(
-            try device.run("get", "ward/Mail (amara)").json.fields == [
+            try device.run("ls").json.records.items.map(\.name) == [
+                "Mail (Work, amara)", "Mail (bela)", "Rota", "door",
+            ])
+        #expect(
+            try device.run("get", "ward/Mail (Work, amara)").json.fields == [
                 "folder": "Work", "notes": "two\nlines", "url": "https://mail.example.org", "username": "amara",
                 "password": " p\"w,",
             ])
         #expect(
-            try device.run("search ZOE rot").json.records == [
+            try device.run("search ZOE l' rot").json.records == [
                 ["path": "ward/Rota", "collection": "ward", "name": "Rota", "fields": ["username"]]
             ])
         #expect(try found("zoe mail", on: device) == 0)

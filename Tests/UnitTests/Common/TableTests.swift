@@ -40,7 +40,8 @@ struct TableTests {
     }
 
     @Test(arguments: [
-        ("name,a\nx,\"1\n2\"\ny,\"open\n", 4), ("name,a\nx,1,2\n", 2), ("name,a\nx,1\nTotal\n", 3), ("name,a,A\n", 1),
+        ("name,a\nx,\"1\n2\"\ny,\"open\n", 4), ("name,a\nx,1,2\n", 2), ("a,b\nx,name\ny,z\n", 1),
+        ("Name,Ward 7\nName,Bed\nx,1\n", 2), ("name,a\nx,1\nTotal\n", 3), ("name,a,A\n", 1),
         ("a,b\n1,2\n", 1),
         ("name,a\nx,\"1\"2\n", 2), ("name,a\nx,1\nname,a\n", 3), ("name,,a\nx,1,2\n", 2), ("name,a\nx,\u{0}\n", 2),
         ("", 1),

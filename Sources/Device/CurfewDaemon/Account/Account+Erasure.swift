@@ -117,7 +117,42 @@ extension Account {
         return erasure.parcel
     }
 
+    /// For a check-in by file.
+    func unsentMessages() throws -> [String] {
+        try state.withLock { $0.ledger.value.unsent }.flatMap { try [lastEvents(of: $0), $0.signed].compactMap { $0 } }
+    }
+
+    /// Whether the reply is the server's answer to one of the unsent receipts.
+    func takeReceiptReply(_ reply: SignedReply) -> Bool {
+        let answered = state.withLock { $0.ledger.value.unsent }.first { parcel in
+            let verdict = try? ServerLink(parcel.trust, on: machine).verify(reply, as: Verdict.self).payload
+            return verdict?.enrolment == parcel.enrolment && verdict?.nonce == parcel.receipt.nonce
+        }
+        return answered.map(forget) != nil
+    }
+
+    /// An enrolment's last events wait here, as they are too many for the ledger.
+    func eventsFile(of receipt: Receipt) -> String { "\(folder)/\(Self.eventsPrefix)\(receipt.nonce)" }
+
+    static let eventsPrefix = "last-events-"
+
+    private func lastEvents(of parcel: Ledger.Parcel) throws -> String? {
+        try Files.openIfPresent(eventsFile(of: parcel.receipt)).map {
+            String(decoding: try $0.read(upTo: Limits.eventsRequest), as: UTF8.self)
+        }
+    }
+
+    private func forget(_ parcel: Ledger.Parcel) {
+        try? Files.remove(eventsFile(of: parcel.receipt))
+        state.withLock { $0.ledger.insist { $0.unsent.removeAll { $0 == parcel } } }
+    }
+
     private func deliver(_ parcel: Ledger.Parcel) throws {
+        // Events that cannot be delivered hold up no receipt, which shows them as a gap.
+        if let events = try? lastEvents(of: parcel) {
+            _ = try? ServerLink(parcel.trust, on: machine).post(
+                DeviceRoutes.events.path, Bytes(events.utf8), expecting: Empty.self, .sync)
+        }
         let verdict = try ServerLink(parcel.trust, on: machine).exchange(
             DeviceRoutes.receipt, signed: parcel.signed ?? ""
         )
@@ -125,7 +160,7 @@ extension Account {
         guard verdict.payload.enrolment == parcel.enrolment, verdict.payload.nonce == parcel.receipt.nonce else {
             throw Failure.staleReply
         }
-        state.withLock { $0.ledger.insist { $0.unsent.removeAll { $0 == parcel } } }
+        forget(parcel)
     }
 
     private func reportCopy() throws {
@@ -140,8 +175,12 @@ extension Account {
 extension Enrolment {
     func parcel(_ ending: Ending) -> Ledger.Parcel {
         let held = keeper.gate.state.held
-        let receipt = Receipt(
+        var receipt = Receipt(
             nonce: Random.token(), reason: ending, leaseId: held?.lease.id, leaseCounter: held?.counter)
+        receipt.lastEvent = keeper.events.last
+        if let events = keeper.events.batch(limit: Limits.queuedEvents) {
+            try? Files.replace(account.eventsFile(of: receipt), with: Bytes(sign(events).utf8))
+        }
         return Ledger.Parcel(enrolment: id, receipt: receipt, trust: link.trust)
     }
 

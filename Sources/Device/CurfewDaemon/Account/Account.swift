@@ -41,6 +41,8 @@ final class Account: Sendable {
     }
 
     var occupant: Occupant { state.withLock { $0.occupant } }
+    var folder: String { machine.folder(of: user) }
+
     func place(_ label: Label) -> Place { machine.place(label, of: user) }
 
     /// Nil if a sign-in would start afresh.
@@ -157,6 +159,13 @@ final class Account: Sendable {
     private func load() throws {
         var ledger = state.withLock { $0.ledger }
         try ledger.load(folder: machine.folder(of: user), place: place)
+        let awaited = (ledger.value.unsent + ledger.value.erasures.compactMap(\.parcel)).map {
+            eventsFile(of: $0.receipt)
+        }
+        for name in try Files.list(folder)
+        where name.hasPrefix(Self.eventsPrefix) && !awaited.contains("\(folder)/\(name)") {
+            try? Files.remove("\(folder)/\(name)")
+        }
         var found = Occupant.nobody
         var isCopy = false
         if let place = ledger.value.active.map(place) {

@@ -71,17 +71,17 @@ struct Client: Sendable {
     }
 
     /// An empty answer is a slip, not a guess, so it costs no attempt.
-    func askPassword() throws -> SecretBytes {
-        let password = try ask(Prompt("password"))
+    func askPassword(_ noun: String = "password") throws -> SecretBytes {
+        let password = try ask(Prompt(noun))
         guard password.count > 0 else { throw Failure.invalid("No password was typed.", hint: "Try again.") }
         return password
     }
 
-    func askNewPassword(again mayRepeat: Bool) throws -> SecretBytes {
+    func askNewPassword(_ noun: String = "password", again mayRepeat: Bool) throws -> SecretBytes {
         let short = Failure.invalid(
-            "A password has at least \(Limits.minimumPasswordCharacters) characters.",
+            "A \(noun) has at least \(Limits.minimumPasswordCharacters) characters.",
             hint: "A few words make a good one.")
-        return try askNew("new_password", again: mayRepeat) {
+        return try askNew("new_\(noun)", again: mayRepeat) {
             $0.characterCount < Limits.minimumPasswordCharacters ? short : nil
         }
     }

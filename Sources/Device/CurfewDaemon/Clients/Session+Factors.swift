@@ -8,7 +8,9 @@ import CurfewVault
 
 extension Session {
     func unlock() throws {
-        let (factor, enrolment) = try (Factor(named: request.factor ?? "password"), account.enrolment())
+        let (factor, enrolment) = try (
+            Factor(named: request.factor.flatMap { $0 == "passcode" ? nil : $0 } ?? "password"), account.enrolment()
+        )
         guard enrolment.keeper.gate.standing != .unlocked else { return try reply(changed: false) }
         try enrolment.admitUnlock(with: factor)
         let wrapper = try enrolment.wrapper(of: factor)
@@ -26,7 +28,7 @@ extension Session {
         try enrolment.admitUnlock(with: .password)
         guard enrolment.keeper.gate.terms.allows(factor) else { throw Refusal.notAllowed(factor).failure }
         if factor == .securityKey { try SecurityKey.requirePresence() }
-        let vaultKey = try enrolment.attempt(.password, answer: client.askPassword(), unlocking: false)
+        let vaultKey = try enrolment.attempt(.password, answer: client.askPassword(passwordNoun), unlocking: false)
         switch factor {
         case .recoveryKey:
             let shown = try RecoveryKey.make()
@@ -69,7 +71,7 @@ extension Session {
             let pin = try client.ask(Prompt("pin"))
             if let slip = PIN.objection(to: pin) { throw slip }
             return HeldSecret(pin)
-        default: return HeldSecret(try client.askPassword())
+        default: return HeldSecret(try client.askPassword(passwordNoun))
         }
     }
 

@@ -13,6 +13,7 @@ extension Session {
         let tag = try enrolment.read { try $0.tag(forKeyNamed: name).hex }
         let wrapped = try enrolment.file.current.namedKeys[tag] ?? fetchKey(named: name, tag: tag, for: enrolment)
         let key = try enrolment.read { HeldSecret(try $0.unwrap(wrapped.bytes, named: name)) }
+        enrolment.keeper.note(.key)
         try client.send(WireReply(fields: [name]))
         try client.send(raw: key.bytes)
     }

@@ -7,19 +7,25 @@ import CurfewVault
 
 extension Session {
     func list() throws {
-        let wanted = try request.collection.map(Names.collection)
+        let wanted = request.collection.map { $0.hasSuffix("/") ? String($0.dropLast()) : $0 }
         let enrolment = try account.enrolment()
-        let all = try enrolment.read(enrolment.cache.items)
-        let items = all.filter { wanted == nil || $0.path.collection == wanted }
+        let all = try enrolment.readNames(enrolment.cache.items)
+        let items = all.filter { item in wanted.map { (item.path.text + "/").hasPrefix($0 + "/") } ?? true }
         if let wanted, items.isEmpty, wanted != Names.own {
-            throw missing("collection", wanted, among: Array(Set(all.map(\.path.collection))), in: enrolment)
+            throw missing("collection or folder", wanted, among: Array(Set(all.map(\.path.collection))))
         }
+        enrolment.keeper.note(.list)
         try send(items, of: enrolment)
     }
 
     func search() throws {
         let enrolment = try account.enrolment()
-        try send(enrolment.read { try enrolment.cache.search(for: request.text ?? "", key: $0) }, of: enrolment)
+        let withValues = !enrolment.keeper.gate.isRestricted
+        let found = try (withValues ? enrolment.read : enrolment.readNames) {
+            try enrolment.cache.search(for: request.text ?? "", withValues: withValues, key: $0)
+        }
+        enrolment.keeper.note(.search)
+        try send(found, of: enrolment)
     }
 
     func get() throws {
@@ -87,14 +93,17 @@ extension Session {
     private func record() throws -> (RecordPath, [OpenField]) {
         let path = try RecordPath(request.path ?? "")
         let enrolment = try account.enrolment()
-        if let record = try enrolment.read({ try enrolment.cache.fields(of: path, key: $0) }) { return (path, record) }
+        if let (id, fields) = try enrolment.read({ try enrolment.cache.record(at: path, key: $0) }) {
+            enrolment.keeper.note(.read, id)
+            return (path, fields)
+        }
         if request.field == nil, let mark = path.text.lastIndex(of: "#") {
             let words = [path.text[..<mark], path.text[mark...].dropFirst()].map(\.shellWord)
-            throw missing("record", path.text, among: [], in: enrolment)
+            throw missing("record", path.text, among: [])
                 .with(hint: "For one field, run: curfew get \(words.joined(separator: " "))")
         }
         let others = try enrolment.cache.count() <= Limits.rowsInPage ? enrolment.read(enrolment.cache.items) : []
-        throw missing("record", path.text, among: others.map(\.path.text), in: enrolment)
+        throw missing("record", path.text, among: others.map(\.path.text))
     }
 
     private func send(_ items: [Cache.Item], of enrolment: Enrolment) throws {
@@ -102,17 +111,15 @@ extension Session {
             $0.path < $1.path
         }
         for start in stride(from: 0, to: entries.count, by: Limits.rowsInPage) {
-            try enrolment.keeper.apply(.read)
+            try enrolment.keeper.apply(.readNames)
             try client.send(WireReply(entries: Array(entries[start...].prefix(Limits.rowsInPage))))
         }
         try client.send(WireReply(entries: []))
     }
 
-    private func missing(_ kind: String, _ name: String, among names: [String], in enrolment: Enrolment) -> Failure {
-        let advice =
-            enrolment.cache.mark == nil
-            ? "The first sync is not finished. Run:" : "Look for it with curfew search, or run:"
-        let hint = Spelling.hint(for: name, among: names, otherwise: "\(advice) curfew sync")
+    private func missing(_ kind: String, _ name: String, among names: [String]) -> Failure {
+        let hint = Spelling.hint(
+            for: name, among: names, otherwise: "Look for it with curfew search, or run: curfew sync")
         return Failure(.notFound, "This device has no \(kind) \(name.quoted).", hint: hint)
     }
 }

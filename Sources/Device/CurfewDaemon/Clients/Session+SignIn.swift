@@ -24,6 +24,11 @@ extension Session {
             if handshake.offer.needsSuccessor {
                 predecessor = enrolment
             } else if handshake.offer.known {
+                guard handshake.offer.kind == enrolment.file.current.kind else {
+                    throw Failure(
+                        .untrusted, "The server gives this account another kind of sign-in than it enrolled with.",
+                        hint: "Tell your administrator.")
+                }
                 let (grant, vaultKey, password) = try authenticate(handshake)
                 let wrapper = try enrolment.wrap(vaultKey, under: .password, answer: password.bytes)
                 try enrolment.finishSignIn(grant, wrapper: wrapper, password: password, reporting: report)
@@ -55,6 +60,7 @@ extension Session {
     /// The old password goes through the gate, so it counts like any other attempt.
     func changePassword() throws -> Bool {
         let enrolment = try account.enrolment()
+        guard enrolment.file.current.kind == .password else { return try signIn() }
         let since = try enrolment.keeper.apply(.tick).state.counter
         _ = try enrolment.renew()
         try enrolment.keeper.apply(.prompt(.password, since: since))
@@ -70,12 +76,15 @@ extension Session {
     /// Checks in first, so that a revocation is applied before anything is asked.
     private func currentEnrolment(for invite: Invite?) throws -> Enrolment? {
         guard let enrolment = try account.enrolmentIfUsable() else { return nil }
-        if let invite, invite.fingerprint != ServerKey.fingerprint(of: enrolment.link.trust.set.root.x.bytes) {
+        // The root may have changed while this device was away, or since the invite was made.
+        let followed = Result { try invite.map(enrolment.link.follow) }
+        if let invite, !enrolment.link.trust.hasHad(root: invite.fingerprint) {
+            if case .failure(let failure as Failure) = followed, failure.code == .serverUnreachable { throw failure }
             throw Failure(
                 .forbidden, "This invite is from another server than the one that you are signed in to.",
                 hint: "To change servers, first run: curfew signout")
         }
-        if let invite { try enrolment.link.follow(invite) }
+        _ = try followed.get()
         try enrolment.checkInNow()
         if enrolment.keeper.gate.standing == .stale(.suspended) { throw Staleness.suspended.failure }
         return try account.enrolmentIfUsable()
@@ -91,13 +100,17 @@ extension Session {
     private func meetServer(_ invite: Invite?, known: ServerLink?) throws -> ServerLink {
         let machine = account.machine
         if let invite {
-            guard machine.configuration.server.map({ $0.fingerprint == invite.fingerprint }) ?? true else {
+            // The root in the configuration vouches for any later one.
+            let fingerprint = machine.configuration.server?.fingerprint ?? invite.fingerprint
+            do {
+                return try ServerLink(meeting: invite.url, fingerprint: fingerprint, keySet: invite.keySet, on: machine)
+            } catch let failure as Failure
+                where failure.code == .untrusted && fingerprint != invite.fingerprint
+            {
                 throw Failure(
                     .untrusted, "This invite is not from the server that this device is set up for.",
                     hint: "Ask your administrator about it.")
             }
-            return try ServerLink(
-                meeting: invite.url, fingerprint: invite.fingerprint, keySet: invite.keySet, on: machine)
         }
         guard request.user != nil else { throw account.inviteNeeded }
         if let known { return known }
@@ -109,9 +122,25 @@ extension Session {
         return try ServerLink(meeting: url, fingerprint: fingerprint, keySet: 1, on: machine)
     }
 
+    /// The passcode is this device's own. Nothing is wrapped under anything that the provider gives.
+    private func authenticateAtProvider(_ handshake: SignInHandshake) throws -> (SignInGrant, VaultKey, Secret) {
+        var isShown = false
+        let (grant, vaultKey) = try handshake.proveAtProvider { progress in
+            if !exchange(&isShown, with: true) {
+                try client.send(WireReply(approval: SignInApproval(uri: progress.uri, code: progress.code)))
+            }
+            guard
+                waitUntilReady([client.socket], until: .after(seconds: progress.waitSeconds.clamped(to: 1...120)))
+                    .isEmpty
+            else { throw SocketStream.Interruption.closed }
+        }
+        return (grant, vaultKey, Secret(taking: try client.askNewPassword("passcode", again: isInteractive)))
+    }
+
     private func authenticate(_ handshake: SignInHandshake) throws -> (SignInGrant, VaultKey, Secret) {
         let offer = handshake.offer
         handshake.answerChallenge()
+        guard offer.kind == .password else { return try authenticateAtProvider(handshake) }
         let password = Secret(
             taking: try offer.needsNewPassword ? client.askNewPassword(again: isInteractive) : client.askPassword())
         let proof = try handshake.seal(password: password.bytes, as: .authenticationKey)

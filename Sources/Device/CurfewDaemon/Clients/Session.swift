@@ -10,7 +10,20 @@ struct Session {
 
     var isInteractive: Bool { request.interactive == true }
 
+    /// What the user knows the password factor as.
+    var passwordNoun: String { (try? account.enrolment())?.file.current.kind == .sso ? "passcode" : "password" }
+
     func run() throws {
+        do { try dispatch() } catch var failure as Failure where [.wrongFactor, .stale].contains(failure.code) {
+            (failure.message, failure.hint) = (
+                failure.message.replacing("password", with: passwordNoun),
+                failure.hint.replacing("password", with: passwordNoun)
+            )
+            throw failure
+        }
+    }
+
+    private func dispatch() throws {
         guard let command = WireRequest.Command(rawValue: request.command) else {
             throw Failure(.usage, "curfewd has no command \(request.command.quoted).", hint: "Upgrade Curfew.")
         }
@@ -22,7 +35,7 @@ struct Session {
         case .signin:
             let isChanged = try account.takingTurn(for: client, signIn)
             // Documents follow the sign-in, as their download can be long and must be able to resume.
-            if let enrolment = try? account.enrolment(), enrolment.cache.mark == nil {
+            if let enrolment = try? account.enrolment(), enrolment.cache.mark?.stamp.isEmpty != false {
                 _ = try? enrolment.syncNow(reporting: report)
             }
             try reply(changed: isChanged)
@@ -50,6 +63,8 @@ struct Session {
         case .put: try put()
         case .remove: try remove()
         case .lend: try lend()
+        case .writeRequest: try writeRequest()
+        case .takeReply: try takeReply()
         case .key: try namedKey()
         case .hold: try hold()
         }

@@ -14,6 +14,8 @@ extension Enrolment {
         let run = checkIns.request()
         if gate.terms.onlineOnly {
             _ = try? checkIns.wait(for: run, until: .after(seconds: Int64(ServerLink.Lane.checkIn.seconds)))
+        } else if gate.isRefused {
+            _ = try? checkIns.wait(for: run, until: .after(seconds: Self.graceSeconds))
         } else if case .stale = gate.standing {
             _ = try? checkIns.wait(for: run, until: .after(seconds: Self.graceSeconds))
         } else if let first = news.current.first {
@@ -76,10 +78,14 @@ extension Enrolment {
     }
 
     /// What was decrypted is dropped if the gate closed meanwhile.
-    func read<Value>(_ body: (VaultKey) throws -> Value) throws -> Value {
+    func read<Value>(_ body: (VaultKey) throws -> Value) throws -> Value { try read(as: .read, body) }
+
+    func readNames<Value>(_ body: (VaultKey) throws -> Value) throws -> Value { try read(as: .readNames, body) }
+
+    private func read<Value>(as event: Gate.Event, _ body: (VaultKey) throws -> Value) throws -> Value {
         do {
-            let value = try body(keeper.releaseKey())
-            try keeper.apply(.read)
+            let value = try body(keeper.releaseKey(for: event))
+            try keeper.apply(event)
             return value
         } catch let failure as Failure {
             if failure.code == .stale || failure.code == .corrupt { checkIns.requestIfIdle() }
@@ -90,7 +96,7 @@ extension Enrolment {
     /// Throws the reason if the vault has locked, even if it has opened again. Unlike a read, it is no sign of use.
     func requireOpen(since opening: Int) throws {
         let gate = keeper.gate
-        guard gate.standing != .unlocked || gate.opening != opening else { return }
+        guard gate.standing != .unlocked || gate.opening != opening || gate.isRestricted else { return }
         try keeper.apply(.read)
         throw Refusal.locked.failure
     }

@@ -1,6 +1,7 @@
 import CurfewCore
 import CurfewCrypto
 import CurfewGate
+import CurfewKit
 import CurfewProtocol
 import CurfewSystem
 import CurfewTransport
@@ -14,7 +15,8 @@ extension Enrolment {
         do {
             // The verdict `replayed` moves the counter on, so the next request is fresh.
             for _ in 0..<3 where try exchangeUntilUninterrupted().verdict != .replayed {
-                return keeper.gate.terms.checkInMilliseconds
+                return keeper.events.hasMore && news.current.verdict?.audited != nil
+                    ? 250 : keeper.gate.terms.checkInMilliseconds
             }
             throw Failure(
                 .untrusted, "The server takes this device's requests for replays.", hint: "Tell your administrator.")
@@ -52,23 +54,31 @@ extension Enrolment {
     /// One request and its verdict. The caller holds `flight`.
     func exchange(_ route: Route<CheckIn, Verdict>, signInToken: String? = nil) throws -> Verdict {
         let nonce = Random.token()
-        let state = try keeper.apply(.requested(nonce: nonce)).state
-        // A suspension that a restart would undo is not confirmed.
-        let isSuspended = state.isSuspended && keeper.storageFailure == nil
-        var request = CheckIn(
-            enrolment: id, nonce: nonce, counter: state.counter, leaseId: state.held?.lease.id,
-            lease: state.held?.signed,
-            suspended: isSuspended, passwordEpoch: file.current.passwordEpoch, signInToken: signInToken)
-        request.syncFailing = news.current.isSyncFailing
-        if let lock = file.current.custody.lock {
-            // Without the clock there is no lease, but a revocation still arrives.
-            (request.clock, request.holder) = (try? key.chip?.quoteClock(nonce: nonce), Blob(lock.holderName))
-        }
+        var request = request(nonce: nonce, in: try keeper.apply(.requested(nonce: nonce)).state)
+        request.signInToken = signInToken
         let verified = try link.exchange(route, signed: sign(request), lane: signInToken == nil ? .checkIn : .main)
             .reply
         try keeper.apply(signInToken == nil ? .verdict(verified) : .signedIn(verified))
         heard(verified.payload)
         return verified.payload
+    }
+
+    func request(nonce: String, in state: GateState) -> CheckIn {
+        // A suspension that a restart would undo is not confirmed.
+        let isSuspended = state.isSuspended && keeper.storageFailure == nil
+        var request = CheckIn(
+            enrolment: id, nonce: nonce, counter: state.counter, leaseId: state.held?.lease.id,
+            lease: state.held?.signed,
+            suspended: isSuspended, passwordEpoch: file.current.passwordEpoch)
+        (request.events, request.signals) = (
+            keeper.events.batch(limit: Limits.eventsInCheckIn), account.machine.probes.signals
+        )
+        request.syncFailing = news.current.isSyncFailing
+        if let lock = file.current.custody.lock {
+            // Without the clock there is no lease, but a revocation still arrives.
+            (request.clock, request.holder) = (try? key.chip?.quoteClock(nonce: nonce), Blob(lock.holderName))
+        }
+        return request
     }
 
     /// Waits for a check-in that starts now. It throws unless that brings a verdict.
@@ -106,7 +116,8 @@ extension Enrolment {
         return 0
     }
 
-    private func heard(_ verdict: Verdict) {
+    func heard(_ verdict: Verdict) {
+        if let number = verdict.audited { keeper.events.serverHas(through: number) }
         guard verdict.verdict != .revoked, verdict.verdict != .replayed else { return }
         let previous = news.withLock { news in
             defer { (news.verdict, news.lastTryEnds) = (verdict, nil) }

@@ -26,7 +26,10 @@ extension Enrolment {
         report.lastChecked = gate.state.held.map { Timestamp($0.issued) }
         report.lastSynchronized = cache.mark.map { Timestamp($0.time) }
         for warning in gate.warnings { report.warn(warning.code, warning.text) }
-        if report.state != .stale, let obstacle = news.current.verdict?.obstacle {
+        report.account = file.current.kind.rawValue
+        if let risk = gate.isRefused ? Cause.risk.refusal : gate.isRestricted ? RiskRule.restriction : nil {
+            report.warn("risk", "\(risk.message) \(risk.hint)")
+        } else if report.state != .stale, let obstacle = news.current.verdict?.obstacle {
             report.warn("not_renewed", "\(obstacle.message) \(obstacle.hint)")
         }
         for factor in Factor.allCases where file.current.lostFactors.contains(factor) {

@@ -29,7 +29,8 @@ extension Enrolment {
     /// A lease with the stamp of the last sync says that nothing has changed, so nothing is asked.
     func syncIfBehind() throws -> Int64? {
         let (verdict, isForced) = news.withLock { ($0.verdict, Swift.exchange(&$0.isSyncForced, with: false)) }
-        guard let verdict, verdict.verdict == .lease, let stamp = verdict.stamp else { return nil }
+        guard let verdict, verdict.verdict == .lease, let plain = verdict.stamp else { return nil }
+        let stamp = plain + (verdict.lease?.restricted == true ? Manifest.namesOnly : "")
         let outcome = Result {
             guard let mark = cache.mark, mark.stamp == stamp, !isForced else {
                 return try sync(
@@ -50,13 +51,23 @@ extension Enrolment {
     /// `permit` is asked for each request, as the lease can be renewed in between. Without `withDocuments`, a sync that
     /// has any to fetch stops after the records, and the next one carries on.
     func sync(permit: () -> String, withDocuments: Bool = true, reporting report: Reporter) throws {
+        let isFirst = cache.mark == nil
         let isChanged = try cache.update { update in
             for _ in 0..<5 {
                 let last = try fetchPages(into: update, permit: permit, report)
                 guard let outcomes = try update.reconcile(with: last) else { continue }
                 let missing = try update.missingDocuments()
-                guard withDocuments || missing.isEmpty else { return }
-                guard try download(missing, into: update.documents, permit: permit, report) else { continue }
+                let partial = Cache.Mark(stamp: "", time: last.payload.time)
+                guard withDocuments || missing.isEmpty else {
+                    return isFirst ? try update.publish(outcomes, as: partial) : ()
+                }
+                do {
+                    guard try download(missing, into: update.documents, permit: permit, report) else { continue }
+                } catch let failure as Failure {
+                    // A download that may never work must not keep what was removed, or the room that it needs.
+                    try? failure.code == .diskFull ? update.publish(outcomes, as: partial) : update.applyRemovals()
+                    throw failure
+                }
                 return try update.publish(outcomes, as: Cache.Mark(stamp: last.payload.stamp, time: last.payload.time))
             }
             throw Failure(
@@ -86,7 +97,10 @@ extension Enrolment {
             let (page, bodies) = try link.exchange(DeviceRoutes.sync, signed: sign(request), lane: .sync)
             guard page.payload.nonce == request.nonce, page.payload.enrolment == id else { throw Failure.staleReply }
             try update.add(page, bodies: bodies)
-            guard page.payload.more else { return page }
+            // One more request tells the server that a collection is gone from here.
+            guard try page.payload.more || !Set(request.cursors.keys).isSubset(of: update.cursors().keys) else {
+                return page
+            }
             let left = page.payload.collections.map {
                 Int(($0.revision &- (request.cursors[$0.id] ?? 0)).clamped(to: 0...1 << 40))
             }

@@ -54,7 +54,7 @@ final class Enrolment: Sendable {
     init(_ file: EnrolmentFile, key: any DeviceKey, at place: Place, of account: Account) throws {
         (id, user, self.key, self.place, self.account) = (file.id, file.user, key, place, account)
         self.file = Guarded(file)
-        keeper = try Keeper(enrolment: file.id, key: key, path: place.gate, on: account.machine)
+        keeper = try Keeper(enrolment: file.id, key: key, at: place, on: account.machine)
 
         cache = Cache(path: place.cache)
         link = try ServerLink(file.trust, on: account.machine)

@@ -14,6 +14,8 @@ extension Refusal {
         case .stale(let staleness): staleness.failure
         case .ended(let ending): .unenrolled(after: ending)
         case .unexpectedVerdict: .staleReply
+        case .restricted: RiskRule.restriction
+        case .refusedForRisk: Cause.risk.refusal
         case .noFactor(let factor):
             Failure(
                 .notFound, "You have no \(factor.noun) on this device.",
@@ -46,7 +48,7 @@ extension Staleness {
             case .offlineLimit(let age, let lease):
                 (
                     "This device has been offline for \(spoken(age)), and its limit is \(Durations.spoken(lease.durationSeconds ?? 0)).",
-                    connect
+                    connect + " Without one: curfew checkin --request-out request.jws"
                 )
             case .bootLimit(let allowed):
                 (
@@ -74,6 +76,9 @@ extension Cause {
         case .hardwareLease: "This device's TPM needs new keys to enforce your policy, so you need to sign in again."
         case .attempts: "There were too many wrong passwords, so you need to sign in again."
         case .fork: "This device was copied or restored from a backup, so you need to sign in again."
+        case .risk: "This device shows a new sign of tampering, so you need to sign in again."
+        case .restored: "The server was restored from a backup, so you need to sign in again."
+        case .provider: "Your single sign-on has ended, so you need to sign in again."
         default: "The server asks you to sign in again."
         }
     }

@@ -10,7 +10,11 @@ struct GateFile: Sendable {
     private struct Stored: Codable {
         var epoch: Int64
         var state: GateState
+        /// The number of the last audit event, so that an older copy of their queue shows as a gap.
+        var events: Int64
     }
+
+    private(set) var events: Int64?
 
     private let chip: TPMKey?
     private var file: SlotFile<Stored>
@@ -28,15 +32,17 @@ struct GateFile: Sendable {
     /// Nil if the state is missing, invalid or an older copy. A failed read or a busy chip throws.
     mutating func load() throws -> GateState? {
         let stored = try file.load()
-        epoch = try chip?.counter() ?? 0
+        (epoch, events) = (try chip?.counter() ?? 0, stored?.events)
         // The state is written before the counter moves, so after a crash it can be one ahead.
         guard let stored, stored.epoch == epoch || stored.epoch == epoch + 1 else { return nil }
         (owesAdvance, epoch) = (stored.epoch != epoch, stored.epoch)
         return stored.state
     }
 
-    mutating func store(_ state: GateState, isMilestone: Bool) throws {
-        guard let chip, isMilestone || owesAdvance else { return try file.store(Stored(epoch: epoch, state: state)) }
+    mutating func store(_ state: GateState, events: Int64, isMilestone: Bool) throws {
+        guard let chip, isMilestone || owesAdvance else {
+            return try file.store(Stored(epoch: epoch, state: state, events: events))
+        }
         owesAdvance = true
         let counter = try chip.counter()
         guard counter <= epoch else {
@@ -44,7 +50,7 @@ struct GateFile: Sendable {
                 .failed, "Another copy of this device's data is in use.", hint: "Stop it, and restart curfewd.")
         }
         epoch = counter + 1
-        try file.store(Stored(epoch: epoch, state: state))
+        try file.store(Stored(epoch: epoch, state: state, events: events))
         try chip.advanceCounter()
         owesAdvance = false
     }

@@ -2,6 +2,7 @@ import CurfewCore
 import CurfewDeviceKey
 import CurfewEnvelope
 import CurfewGate
+import CurfewProtocol
 import CurfewSystem
 import CurfewVault
 
@@ -23,6 +24,7 @@ final class Keeper: Sendable {
     }
 
     let timer: BoottimeTimer
+    let events: EventQueue
     private let machine: Machine
     private let state: Guarded<State>
     /// Apart from the rest, so that a slow disk or chip never keeps it in memory.
@@ -30,10 +32,12 @@ final class Keeper: Sendable {
     private let observer = Guarded<(@Sendable (Effects) -> Void)?>(nil)
 
     /// Missing or invalid state gives a gate that opens nothing until a sign-in. A failed read throws.
-    init(enrolment: String, key: any DeviceKey, path: String, on machine: Machine) throws {
-        var file = GateFile(path: path, key: key, enrolment: enrolment)
+    init(enrolment: String, key: any DeviceKey, at place: Place, on machine: Machine) throws {
+        var file = GateFile(path: place.gate, key: key, enrolment: enrolment)
         let now = machine.now
-        let gate = Gate(state: try file.load() ?? GateState(enrolment: enrolment, at: now), at: now)
+        var gate = Gate(state: try file.load() ?? GateState(enrolment: enrolment, at: now), at: now)
+        gate.signals = machine.probes.signals
+        events = try EventQueue(path: place.events, device: key, known: Files.exists(place.enrolment) ? file.events : 0)
         (self.machine, state, timer) = (machine, Guarded(State(gate: gate, file: file)), try BoottimeTimer())
     }
 
@@ -51,8 +55,10 @@ final class Keeper: Sendable {
         return gate
     }
 
-    func releaseKey() throws -> VaultKey {
-        let (_, key, failure) = step(.read)
+    func note(_ kind: DeviceEvent.Kind, _ note: String = "") { events.add(kind, note) }
+
+    func releaseKey(for event: Gate.Event) throws -> VaultKey {
+        let (_, key, failure) = step(event)
         guard let key, failure == nil else { throw failure ?? Refusal.locked.failure }
         return key
     }
@@ -75,11 +81,16 @@ final class Keeper: Sendable {
 
     private func step(_ event: Gate.Event, key: VaultKey? = nil) -> (gate: Gate, key: VaultKey?, failure: Failure?) {
         let (result, effects) = state.withLock { state in
+            let hasNewSignals = !exchange(&state.gate.signals, with: machine.probes.signals).elementsEqual(
+                state.gate.signals
+            ) { $0.name == $1.name }
             let (before, now) = (state.gate, machine.now)
             var step = before.handle(event, at: now)
             var failure = step.refusal?.failure
             if step.actions.contains(.wipeKeys) { wipeKey() }
-            if step.storage != .none, let problem = Self.store(step, in: &state), step.storage == .required {
+            if !state.isClosed { note(step, of: event, after: before) }
+            if hasNewSignals { step.actions.append(.checkIn(first: false)) }
+            if step.storage != .none, let problem = store(step, in: &state), step.storage == .required {
                 (step, failure) = (before.handle(event.voided, at: now), failure ?? problem)
             }
             state.gate = step.gate
@@ -88,17 +99,36 @@ final class Keeper: Sendable {
                 vaultKey.withLock { $0 = key }
             }
             timer.fire(afterMilliseconds: step.gate.timeToNextTick)
-            let isNews = step.storage != .none || step.gate.warnings.count != before.warnings.count
+            let isNews = hasNewSignals || step.storage != .none || step.gate.warnings.count != before.warnings.count
             return ((step.gate, vaultKey.current, failure), Effects(actions: step.actions, isNews: isNews))
         }
         observer.current?(effects)
         return result
     }
 
-    private static func store(_ step: Gate.Step, in state: inout State) -> Failure? {
+    private func note(_ step: Gate.Step, of event: Gate.Event, after before: Gate) {
+        if step.isNewBoot { note(.restart) }
+        if let change = step.clockChange {
+            note(.clockChange, "\(change < 0 ? "back" : "forward") \(Durations.spoken((abs(change) + 500) / 1000))")
+        }
+        if step.actions.contains(.wipeKeys) { note(.lock) }
+        if case .stale(let new) = step.gate.standing, step.gate.state.held != nil {
+            if case .stale(let old) = before.standing, old.reason == new.reason {} else { note(.stale, new.reason) }
+        }
+        switch event {
+        case .attemptFailed: note(.unlockFailed, before.attempting?.rawValue ?? "")
+        case .attemptSucceeded(true) where step.refusal == nil: note(.unlock, before.attempting?.rawValue ?? "")
+        case .factorAdded(let factor, _) where step.refusal == nil: note(.factorAdd, factor.rawValue)
+        case .factorRemoved(let factor): note(.factorRemove, factor.rawValue)
+        default: break
+        }
+    }
+
+    private func store(_ step: Gate.Step, in state: inout State) -> Failure? {
         guard !state.isClosed else { return Failure(.failed, "curfewd is stopping.", hint: "Try again once it runs.") }
         do {
-            try state.file.store(step.gate.state, isMilestone: step.isMilestone)
+            events.sync()
+            try state.file.store(step.gate.state, events: events.last, isMilestone: step.isMilestone)
             state.storageFailure = nil
         } catch {
             if state.storageFailure == nil { log(Failure(error).message) }

@@ -155,7 +155,7 @@ final class ServerLink: Sendable {
         known.withLock { $0.time = (time.time, .after(seconds: 3600)) }
     }
 
-    private func verify<Reply: Message>(_ reply: SignedReply, as type: Reply.Type) throws -> Verified<Reply> {
+    func verify<Reply: Message>(_ reply: SignedReply, as type: Reply.Type) throws -> Verified<Reply> {
         do throws(Failure) {
             var trust = trust
             try trust.advance(along: reply.keySets ?? [])

@@ -23,6 +23,7 @@ final class SignInHandshake {
             user: user,
             enrolment: enrolment,
             device: DeviceFacts(hostname: Host.name, serial: Host.serial, protection: link.machine.keys.protection))
+        start.device.signals = link.machine.probes.signals
         start.device.attestationKey = try key.chip?.attestationKey().map(Blob.init)
         (start.evidence, start.succession) = (try key.chip?.evidence(nonce: start.nonce), succession)
         let offer = try Self.send(start, to: DeviceRoutes.startSignIn, link, key)
@@ -58,6 +59,21 @@ final class SignInHandshake {
         let grant = try Self.send(proof, to: DeviceRoutes.prove, link, key)
         guard grant.nonce == proof.nonce else { throw Failure.staleReply }
         return (grant, VaultKey(try shared.open(grant.vaultKey, as: .vaultKey), enrolment: grant.enrolment))
+    }
+
+    /// Polls until the user has approved at the provider. `wait` gets the first reply and each one after it.
+    func proveAtProvider(wait: (SSOProgress) throws -> Void) throws -> (SignInGrant, VaultKey) {
+        var ticket = offer.ticket
+        while true {
+            let poll = SSOPoll(nonce: Random.token(), ticket: ticket, challengeAnswer: challengeAnswer)
+            let progress = try Self.send(poll, to: DeviceRoutes.pollSSO, link, key)
+            guard progress.nonce == poll.nonce else { throw Failure.staleReply }
+            if let grant = progress.grant {
+                return (grant, VaultKey(try shared.open(grant.vaultKey, as: .vaultKey), enrolment: grant.enrolment))
+            }
+            ticket = progress.ticket
+            try wait(progress)
+        }
     }
 
     /// Returns the account's new password epoch.

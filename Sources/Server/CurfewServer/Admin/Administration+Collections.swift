@@ -6,7 +6,9 @@ import CurfewSystem
 
 extension Administration {
     func listCollections(_: Listing) throws -> Page<CollectionView> {
-        Page(items: try tables.allCollections().map(view(of:)), next: nil)
+        Page(
+            items: try tables.allCollections().filter { try principal.covers(library.name(of: $0)) }.map(view(of:)),
+            next: nil)
     }
 
     func share(_ request: ShareRequest) throws -> CollectionView {
@@ -25,6 +27,12 @@ extension Administration {
                 warnings.append("\(user.name.quoted) still receives \(name.quoted) through a group.")
             }
         }
+        if isChanged {
+            let audience = users.map(\.name) + request.groups.map { "group \($0)" }
+            try record(
+                request.shared ? "share" : "unshare", user: audience.count == 1 ? users.first : nil, object: name,
+                detail: audience.joined(separator: ", "))
+        }
         var view = try view(of: collection)
         if request.shared, view.records == 0 { warnings.append("\(name.quoted) has no records yet.") }
         (view.changed, view.warnings) = (isChanged, warnings)
@@ -32,8 +40,9 @@ extension Administration {
     }
 
     func collection(named name: String) throws -> StoredCollection {
+        try principal.require(collection: name)
         if let found = try library.collection(named: name) { return found }
-        let names = try tables.allCollections().map(library.name)
+        let names = try tables.allCollections().map(library.name).filter(principal.covers)
         let hint = Spelling.hint(for: name, among: names, otherwise: "List them with: curfew-admin ls")
         throw Failure(.notFound, "There is no collection \(name.quoted).", hint: hint)
     }

@@ -3,13 +3,18 @@ import CurfewCore
 import CurfewProtocol
 
 extension Administration {
-    func showDevice(_ request: DeviceRequest) throws -> DeviceView { view(of: try enrolment(request.id)) }
+    func showDevice(_ request: DeviceRequest) throws -> DeviceView {
+        let enrolment = try enrolment(request.id)
+        var view = view(of: enrolment)
+        if request.contents == true {
+            view.contents = try enrolment.activity.acknowledgedStatus == .revoked ? [] : holdings(of: enrolment)
+        }
+        return view
+    }
 
     func listDevices(_ listing: Listing) throws -> Page<DeviceView> {
-        let found = try tables.enrolments(of: listing.user.map(user), after: listing.after, limit: Limits.rowsInPage)
-        return Page(
-            items: found.map(view(of:)).filter { listing.unconfirmed != true || !$0.confirmed },
-            next: found.count == Limits.rowsInPage ? found.last?.id : nil)
+        let found = try tables.enrolments(listing, of: listing.user.map(user), at: now, limit: pageSize(listing))
+        return Page(items: found.map(view(of:)), next: found.count == pageSize(listing) ? found.last?.id : nil)
     }
 
     func setDeviceStatus(_ change: StatusChange) throws -> DeviceView {
@@ -19,10 +24,12 @@ extension Administration {
         if try isChange(from: old, change, hint: "Enrol the device again with: curfew-admin user invite") {
             (after.ownStatus, after.reason) = (change.status, change.status == .active ? nil : change.reason)
             try tables.removeInvites(boundTo: after)
+            try record("device_\(change.status.verb)", user: after.user, device: after.id, detail: change.reason)
         }
         var view = try replace(before, with: after)
         if after.status != change.status {
-            view.warnings = ["The device stays suspended until its user, \(after.user.name.quoted), is resumed."]
+            view.warnings =
+                journalWarnings + ["The device stays suspended until its user, \(after.user.name.quoted), is resumed."]
         }
         return view
     }
@@ -39,11 +46,20 @@ extension Administration {
             _ = try tables.policies().named(policy)
             (after.exception, after.exceptionEnds) = (policy, try request.forSeconds.map(end))
         }
+        if after != before {
+            let until = after.exceptionEnds.map { " until \(Timestamp($0).rfc3339)" } ?? ""
+            try record(
+                "device_set", user: after.user, device: after.id,
+                detail: "policy \(after.policyName(at: now))\(until)"
+                    + (request.clearFlags == true ? ", flags cleared" : ""))
+        }
         return try replace(before, with: after)
     }
 
     func exportKey(_ request: KeyExport) throws -> KeyExport {
-        guard let key = try master.namedKey(request.name, of: enrolment(request.device), tables) else {
+        let enrolment = try enrolment(request.device)
+        try record("key_export", user: enrolment.user, device: enrolment.id, detail: request.name)
+        guard let key = try master.namedKey(request.name, of: enrolment, tables) else {
             throw Failure(
                 .notFound, "That device has no key \(request.name.quoted).", hint: "Check the name, and its case.")
         }
@@ -71,7 +87,20 @@ extension Administration {
         view.leaseEndsBy = activity.endsBy == .max ? nil : Timestamp(activity.endsBy)
         view.policyUntil = enrolment.hasException(at: now) ? enrolment.exceptionEnds.map(Timestamp.init) : nil
         (view.reason, view.hardwareLease) = (enrolment.reason, enrolment.chipLease?.isBound == true)
+        view.signals = enrolment.facts.signals ?? []
         return view
+    }
+
+    private func holdings(of enrolment: Enrolment) throws -> [Holding] {
+        try tables.holdings(of: enrolment.id).compactMap { held in
+            let isNamesOnly = held.collection.hasSuffix(Manifest.namesOnly)
+            return try tables.collection(id: String(held.collection.dropLast(isNamesOnly ? 1 : 0))).map {
+                Holding(
+                    collection: try library.name(of: $0), records: try tables.recordCount(in: $0),
+                    sent: Timestamp(held.sent),
+                    state: isNamesOnly ? "names_only" : held.revision == $0.revision ? "current" : "behind")
+            }
+        }.sorted { $0.collection < $1.collection }
     }
 
     private func replace(_ before: Enrolment, with after: Enrolment) throws -> DeviceView {
@@ -81,6 +110,7 @@ extension Administration {
         }
         var view = view(of: after)
         view.changed = after != before
+        view.warnings = journalWarnings
         return view
     }
 

@@ -12,6 +12,10 @@ extension Administration {
 
     func changePolicies(_ change: PolicyChange) throws -> PolicyList {
         let old = try tables.policies()
+        guard change.basedOn ?? old.book.version == old.book.version else {
+            throw Failure.invalid(
+                "The policies were changed meanwhile, so nothing was changed.", hint: "Look at them again.")
+        }
         var book = old.book
         for (name, values) in change.policies { try book.set(name, values, replacing: change.replace) }
         let isChanged = book != old.book
@@ -35,7 +39,18 @@ extension Administration {
             list.warnings.append("Policy \(name.quoted) is new, so nobody has it yet. \(hint)")
         }
         for name in old.book.names { list.warnings += try Self.losses(under: name, old.named(name), new.named(name)) }
-        if isChanged, !change.dryRun { try tables.save(book) }
+        let counts = try tables.deviceCounts(at: now)
+        list.affected = try book.names.filter { name in
+            try old.book.settings[name] != nil && old.named(name) != new.named(name)
+        }.map { name in
+            .init(
+                policy: name, devices: counts.filter { $0.policy == name }.reduce(0) { $0 + $1.count },
+                users: try tables.users(withDevicesUnder: name, at: now, limit: 20))
+        }
+        if isChanged, !change.dryRun {
+            try tables.save(book)
+            try record("policy_set", detail: (list.changes.isEmpty ? list.names : list.changes).joined(separator: "; "))
+        }
         return list
     }
 
@@ -52,6 +67,7 @@ extension Administration {
         }
         book.version += 1
         try tables.save(book)
+        try record("policy_remove", detail: name)
         return Change(changed: true)
     }
 
@@ -81,7 +97,7 @@ extension Administration {
                 let lack = protection == .software ? "without a TPM" : "until a sign-in attests the TPM"
                 found.append("Policy \(name.quoted) gives no new lease to its \(counted(count, "device")) \(lack).")
             }
-            if policy.minimumProtection == .attestedTPM, !hasTPMRoots {
+            if policy.minimumProtection == .attestedTPM, server.configuration.tpmRoots == nil {
                 found.append("Policy \(name.quoted) lets no device sign in until server.yaml has tpm_roots.")
             }
             return found

@@ -8,19 +8,23 @@ extension Administration {
     /// Replaces the whole record.
     func putRecord(_ request: RecordRequest) throws -> RecordChange {
         let (path, fields) = (try RecordPath(request.path), request.fields ?? [:])
+        try principal.require(collection: path.collection)
         let outcome = try library.put(Content(fields), at: path)
         var change = RecordChange(path: path.text, changed: true, shared: try isShared(path.collection))
         if case .unchanged = outcome { change.changed = false }
-        if case .updated(let old) = outcome, DocumentKey(old) == nil {
+        if case .updated(let old) = outcome {
             change.removedFields = old.map(\.name).filter { fields[$0] == nil }
         }
+        if change.changed { try record("put", object: path.text) }
         return change
     }
 
     func removeRecord(_ request: RecordRequest) throws -> RecordChange {
         let path = try RecordPath(request.path)
         _ = try collection(named: path.collection)
-        return try RecordChange(path: path.text, changed: library.remove(path), shared: isShared(path.collection))
+        let isChanged = try library.remove(path)
+        if isChanged { try record("remove", object: path.text) }
+        return try RecordChange(path: path.text, changed: isChanged, shared: isShared(path.collection))
     }
 
     func listRecords(_ listing: Listing) throws -> Page<RecordView> {
@@ -41,11 +45,13 @@ extension Administration {
     }
 
     func upload(_ upload: Upload) throws -> Uploaded {
-        Uploaded(file: try library.receive(upload.bytes.bytes, number: upload.number, of: upload.file).id)
+        try principal.require(collection: Names.collection(upload.collection))
+        return Uploaded(file: try library.receive(upload.bytes.bytes, number: upload.number, of: upload.file).id)
     }
 
     func importRecords(_ batch: ImportBatch) throws -> ImportReport {
         let (name, library) = (try Names.collection(batch.collection), library)
+        try principal.require(collection: name)
         guard batch.items.count <= Limits.rowsInPage else {
             throw Failure.invalid("A batch has at most \(Limits.rowsInPage) records.", hint: "Send more batches.")
         }
@@ -69,6 +75,13 @@ extension Administration {
         }
         if finish.prune, let collection { try prune(collection, finish, in: &draft, &report) }
         try draft.apply(in: library)
+        if draft.changes > 0 {
+            let only =
+                batch.ticket == nil && draft.changes == 1 ? (report.added + report.updated + report.removed).first : nil
+            try record(
+                "import", object: only.map { "\(name)/\($0)" } ?? name,
+                detail: "\(draft.changes - report.removedCount) stored, \(report.removedCount) removed")
+        }
         report.shared = try isShared(name)
         return report
     }

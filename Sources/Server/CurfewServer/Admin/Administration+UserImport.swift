@@ -17,7 +17,7 @@ extension Administration {
     private func apply(_ request: UserImport) throws -> UserImportReport {
         var report = UserImportReport()
         for row in request.rows {
-            do { try apply(row.user, to: &report) } catch var failure as Failure
+            do { try apply(row.user, kind: request.kind, to: &report) } catch var failure as Failure
                 where [.invalidInput, .notFound].contains(failure.code)
             {
                 (failure.code, failure.line) = (.invalidInput, row.line)
@@ -32,12 +32,21 @@ extension Administration {
                 StatusChange(subject: user.name, status: .suspended, reason: "missing from an import"))
             report.suspended.append(user.name)
         }
+        if let limit = request.maxSuspend, report.suspended.count > limit {
+            throw Failure.invalid(
+                "This would suspend \(counted(report.suspended.count, "user")), and --max-suspend is \(limit). Nothing was changed.",
+                hint: "Check that the file is whole.")
+        }
         return report
     }
 
     /// A feed never gives back access that an administrator took away.
-    private func apply(_ request: UserRequest, to report: inout UserImportReport) throws {
-        guard let user = try tables.user(named: request.name) else { return report.added.append(try addUser(request)) }
+    private func apply(_ request: UserRequest, kind: AccountKind?, to report: inout UserImportReport) throws {
+        guard let user = try tables.user(named: request.name) else {
+            var new = request
+            new.kind = kind
+            return report.added.append(try addUser(new))
+        }
         if user.status != .active {
             let verb = user.status == .revoked ? "add" : "resume"
             report.warnings.append(

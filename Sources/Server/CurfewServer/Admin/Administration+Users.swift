@@ -13,6 +13,11 @@ extension Administration {
         let name = request.name.trimmed
         try Names.check(name, of: "user")
         if let user = try tables.user(named: name), user.status != .revoked {
+            guard user.kind == request.kind ?? .password else {
+                throw Failure.invalid(
+                    "\(user.name.quoted) exists with another kind of account, which never changes.",
+                    hint: "Revoke the user, and add them again.")
+            }
             guard try !differs(user, from: request) else {
                 throw Failure.invalid(
                     "\(user.name.quoted) exists, with another policy or other groups.",
@@ -22,7 +27,11 @@ extension Administration {
             if invite == nil, try enrolments(of: user).isEmpty { return try inviteUser(request) }
             return try view(of: user, invite: invite, changed: false)
         }
-        try tables.addUser(named: name, policy: PolicyBook.defaultName)
+        guard request.kind != .sso || server.provider != nil else {
+            throw Failure.invalid(Server.noProvider.message, hint: "Add sso to server.yaml first.")
+        }
+        try tables.addUser(named: name, policy: PolicyBook.defaultName, kind: request.kind ?? .password)
+        try record("user_add", user: user(named: name), detail: (request.kind ?? .password).rawValue)
         _ = try setUser(request)
         return try inviteUser(request)
     }
@@ -42,7 +51,18 @@ extension Administration {
             for group in groups { try Names.check(group, of: "group") }
             try tables.save(groups: groups, of: user)
         }
+        try record(
+            "user_set", user: user,
+            detail: "policy \(user.policy); groups \(tables.groups(of: user).joined(separator: ", "))")
         return try view(of: user, changed: true)
+    }
+
+    func cancelInvites(_ request: UserRequest) throws -> UserView {
+        let user = try user(named: request.name)
+        let isChanged = try tables.unusedInvite(of: user, at: now) != nil
+        try tables.removeInvites(of: user)
+        if isChanged { try record("invites_cancel", user: user) }
+        return try view(of: user, changed: isChanged)
     }
 
     func inviteUser(_ request: UserRequest) throws -> UserView {
@@ -51,8 +71,11 @@ extension Administration {
         let replaced = try request.replace.map { try revokeForReplacement($0, of: user) }
         let invite = StoredInvite(id: Random.token(), user: user.id, expires: expires, replaces: replaced?.id)
         try tables.add(invite, hash: Hashing.sha256(code(of: invite)), at: now)
+        try record("user_invite", user: user, device: replaced?.id, detail: "until \(Timestamp(expires).rfc3339)")
         var view = try view(of: user, invite: invite, changed: true)
-        if user.status == .suspended { view.warnings = ["The invite works only once the user is resumed."] }
+        view.warnings =
+            (user.status == .suspended ? ["The invite works only once the user is resumed."] : [])
+            + (replaced.map { ["Device \($0.id) is revoked."] } ?? [])
         return view
     }
 
@@ -69,6 +92,11 @@ extension Administration {
         try tables.save(credentials, of: user)
         try tables.save(user)
         try tables.removeInvites(of: user)
+        if user.kind == .sso { try tables.save(subject: nil, of: user) }
+        try record(
+            "user_reset", user: user,
+            detail: [request.resetPassword == true ? "password" : nil, request.resetTotp == true ? "totp" : nil]
+                .compactMap { $0 }.joined(separator: ", "))
         return try inviteUser(request)
     }
 
@@ -77,6 +105,7 @@ extension Administration {
         let isChanged = try isChange(from: user.status, change, hint: "Add the user again with: curfew-admin user add")
         if isChanged {
             user.status = change.status
+            try record("user_\(change.status.verb)", user: user, detail: change.reason)
             try tables.save(user)
             for var enrolment in try enrolments(of: user) where enrolment.ownStatus == .active {
                 enrolment.reason = change.status == .active ? nil : change.reason
@@ -89,20 +118,22 @@ extension Administration {
             try tables.save(groups: [], of: user)
         }
         var view = try showUser(UserRequest(name: user.name))
-        view.changed = isChanged
+        (view.changed, view.warnings) = (isChanged, journalWarnings)
         return view
     }
 
     func showUser(_ request: UserRequest) throws -> UserView {
         let user = try user(named: request.name)
         var view = try view(of: user)
+        view.openInvites = try tables.unusedInviteEnds(of: user, at: now).map(Timestamp.init)
         view.devices = try enrolments(of: user).map(view(of:))
         return view
     }
 
     func listUsers(_ listing: Listing) throws -> Page<UserView> {
-        let users = try tables.users(after: listing.after.flatMap { Int64($0) } ?? 0, limit: Limits.rowsInPage)
-        let next = users.count == Limits.rowsInPage ? users.last.map { String($0.id) } : nil
+        let users = try tables.users(
+            after: listing.after.flatMap { Int64($0) } ?? 0, matching: listing.search ?? "", limit: pageSize(listing))
+        let next = users.count == pageSize(listing) ? users.last.map { String($0.id) } : nil
         return Page(items: try users.map { try view(of: $0) }, next: next)
     }
 
@@ -139,6 +170,7 @@ extension Administration {
         var view = UserView(
             name: user.name, status: user.status, policy: user.policy, groups: try tables.groups(of: user))
         let credentials = try tables.credentials(of: user)
+        view.kind = user.kind
         (view.hasPassword, view.hasTotp) = (credentials.passwordHash != nil, credentials.sealedTotpSecret != nil)
         view.invite = try invite.map { identity.invite(code: try code(of: $0)).text }
         (view.inviteExpires, view.changed) = (invite.map { Timestamp($0.expires) }, changed)

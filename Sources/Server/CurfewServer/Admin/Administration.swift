@@ -9,14 +9,34 @@ struct Administration {
     let master: MasterKey
     let identity: Identity
     let tables: Tables
-    let hasTPMRoots: Bool
+    let server: Server
+    let principal: Principal
+    let call: Call
     let now = Clocks.wallSeconds
 
-    init(_ server: Server, _ tables: Tables) {
-        hasTPMRoots = server.configuration.tpmRoots != nil
+    init(_ server: Server, _ tables: Tables, as principal: Principal, _ call: Call) {
+        (self.server, self.principal, self.call) = (server, principal, call)
         (master, identity, self.tables) = (server.master, server.identity, tables)
     }
 
+    /// Itself, if the principal may use the route.
+    func allowed<Input, Output>(_ route: Route<Input, Output>) throws -> Administration {
+        try principal.require(route.permission)
+        return self
+    }
+
+    func record(_ type: String, user: User? = nil, device: String? = nil, object: String? = nil, detail: String? = nil)
+        throws
+    {
+        try audit.record(type, by: principal.name, user: user, device: device, object: object, detail: detail)
+    }
+
+    var journalWarnings: [String] {
+        server.journal.failure == nil
+            ? [] : ["The server cannot write its journal, so a restore could undo this. Its log has the cause."]
+    }
+
+    var audit: AuditLog { server.audit(tables) }
     var library: Library { Library(master: master, tables: tables) }
 
     /// The last second of a time that starts now.
@@ -27,6 +47,8 @@ struct Administration {
         }
         return now + seconds
     }
+
+    func pageSize(_ listing: Listing) -> Int { (listing.limit ?? .max).clamped(to: 1...Limits.rowsInPage) }
 
     /// Whether a move from one status to another changes anything. Nothing follows a revocation.
     func isChange(from old: AccessStatus, _ change: StatusChange, hint: String) throws -> Bool {

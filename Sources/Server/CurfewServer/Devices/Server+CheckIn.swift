@@ -18,30 +18,76 @@ extension Server {
         }
         let verdict: Verdict?
         do {
+            try limiter.take(for: Bytes(id.utf8))
             verdict = try await commit(request, of: id, call)
         } catch {
-            // A revocation or suspension is on disk already, so a failing disk need not hold it back.
+            // A revocation or suspension is on disk already, so neither a failing disk nor the rate holds it back.
             verdict = try store.read { tables in
                 guard let enrolment = try tables.enrolment(id), enrolment.status != .active else { throw error }
                 return try authority(tables, call).checkIn(request, of: enrolment) { nil }.verdict
             }
         }
         guard let verdict else { return try unknown(message, nonce: request.payload.nonce, call) }
+        metrics.count(verdict.verdict)
         return try identity.reply(verdict, known: call.keySet)
     }
 
     private func commit(_ request: Verified<CheckIn>, of id: String, _ call: Call) async throws -> Verdict? {
-        try await store.write { tables in
+        try await store.write { [self] tables in
             guard let before = try tables.enrolment(id) else { return nil }
-            let decision = try authority(tables, call).checkIn(request, of: before) {
-                request.payload.lease.flatMap(identity.ownVerdict)
+            var decision = try authority(tables, call).checkIn(request, of: before) {
+                request.payload.lease.flatMap { identity.own(Verdict.self, $0) }
             }
-            if decision.enrolment != before { try tables.save(decision.enrolment) }
+            try finish(&decision, of: before, with: request.payload, tables)
+            if decision.enrolment != before { try tables.save(checkedIn: decision.enrolment) }
             if before.activity.acknowledgedLease == nil, request.payload.leaseId != nil {
                 try tables.removeInvites(boundTo: before)
             }
             return decision.verdict
         }
+    }
+
+    /// Takes the request's events, and tells the device that it can drop them.
+    func finish(_ decision: inout Authority.Decision, of before: Enrolment, with request: CheckIn, _ tables: Tables)
+        throws
+    {
+        if let events = request.events { try audit(tables).take(events, from: &decision.enrolment) }
+        try audit(tables).recordChanges(from: before, to: decision.enrolment)
+        decision.verdict.audited = decision.enrolment.activity.audited
+    }
+
+    /// What a device had queued when it erased itself.
+    func takeEvents(_ call: Call) async throws -> Empty {
+        guard let (id, batch) = try authenticate(call.message(), as: EventBatch.self) else { return Empty() }
+        try await store.write { [self] tables in
+            guard var enrolment = try tables.enrolment(id) else { return }
+            try audit(tables).take(batch.payload, from: &enrolment)
+            try tables.save(checkedIn: enrolment)
+        }
+        return Empty()
+    }
+
+    func take(_ receipt: Verified<Receipt>, of enrolment: Enrolment, _ tables: Tables, _ call: Call) throws
+        -> Authority.Decision
+    {
+        var decision = try authority(tables, call).take(receipt, of: enrolment)
+        if let last = receipt.payload.lastEvent, CheckIn.counters.contains(last) {
+            try audit(tables).skip(to: last, in: &decision.enrolment)
+        }
+        try audit(tables).recordChanges(from: enrolment, to: decision.enrolment)
+        if decision.enrolment != enrolment { try tables.save(decision.enrolment) }
+        try tables.removeInvites(boundTo: enrolment)
+        return decision
+    }
+
+    func revocations(_ call: Call) throws -> SignedReply {
+        var list = RevocationList(time: Clocks.wallSeconds, after: call.head.parameter("after") ?? "")
+        let page = try store.read { try $0.stoppedDevices(after: list.after, limit: 10 * Limits.rowsInPage) }
+        list.next = page.count == 10 * Limits.rowsInPage ? page.last?.id : nil
+        (list.revoked, list.suspended) = (
+            page.filter { $0.status == .revoked }.map(\.id), page.filter { $0.status == .suspended }.map(\.id)
+        )
+        return try identity.reply(list, known: 0)
     }
 
     func wait(_ call: Call) async throws -> Hint {
@@ -62,12 +108,8 @@ extension Server {
         guard let (id, receipt) = try authenticate(message, as: Receipt.self) else {
             return try unknown(message, nonce: message.unverified(Receipt.self).nonce, call)
         }
-        let verdict: Verdict? = try await store.write { tables in
-            guard let enrolment = try tables.enrolment(id, unfinished: true) else { return nil }
-            let decision = try authority(tables, call).take(receipt, of: enrolment)
-            try tables.save(decision.enrolment)
-            try tables.removeInvites(boundTo: enrolment)
-            return decision.verdict
+        let verdict: Verdict? = try await store.write { [self] tables in
+            try tables.enrolment(id, unfinished: true).map { try take(receipt, of: $0, tables, call).verdict }
         }
         guard let verdict else { return try unknown(message, nonce: receipt.payload.nonce, call) }
         return try identity.reply(verdict, known: call.keySet)
@@ -79,9 +121,11 @@ extension Server {
         guard Hashing.areEqual(report.witness.bytes, try master.tag(.witness, of: report.enrolment)) else {
             return Empty()
         }
-        try await store.write { tables in
-            guard var enrolment = try tables.enrolment(report.enrolment) else { return }
-            enrolment.activity.flags.insert(.copied)
+        try await store.write { [self] tables in
+            guard var enrolment = try tables.enrolment(report.enrolment),
+                enrolment.activity.flags.insert(.copied).inserted
+            else { return }
+            try audit(tables).record("flag", of: enrolment, detail: Flag.copied.rawValue)
             try tables.save(enrolment)
         }
         return Empty()

@@ -23,7 +23,7 @@ extension Server {
         let old = try master.hash(authenticationKey: handshake.open(change.authenticationKey, as: .authenticationKey))
         let new = try master.hash(
             authenticationKey: handshake.open(change.newAuthenticationKey, as: .newAuthenticationKey))
-        let epoch = try await judge(Attempt(ticket: ticket, passwordHash: old, code: nil)) { user, tables in
+        let epoch = try await judge(Attempt(ticket: ticket, passwordHash: old, code: nil)) { [self] user, tables in
             guard var enrolment = try tables.enrolment(id), try authority(tables, call).isSignedIn(enrolment) else {
                 throw Failure(.forbidden, "This device needs a sign-in first.", hint: "Run: curfew signin")
             }
@@ -35,6 +35,7 @@ extension Server {
             enrolment.passwordEpoch = enrolment.user.passwordEpoch
             try tables.save(enrolment.user)
             try tables.save(enrolment)
+            try audit(tables).record("password_change", of: enrolment)
             return enrolment.passwordEpoch
         }
         return try identity.reply(PasswordChanged(nonce: change.nonce, passwordEpoch: epoch), known: call.keySet)
@@ -45,7 +46,7 @@ extension Server {
         async throws -> Value
     {
         let means = try master.tag(.throttle, of: attempt.ticket.means)
-        let outcome: Result<Value, Failure> = try await store.write { tables in
+        let outcome: Result<Value, Failure> = try await store.write { [self] tables in
             let now = Clocks.wallSeconds
             try tables.sweepSignIns(at: now)
             let throttle = try tables.throttle(for: means)
@@ -57,6 +58,10 @@ extension Server {
             guard let user = try accept(attempt, at: now, tables) else {
                 let failed = throttle.failing(at: now)
                 try tables.save(failed, for: means)
+                if let user = try tables.user(named: attempt.ticket.user) {
+                    try audit(tables).record(
+                        "signin_failed", by: user.name, user: user, device: attempt.ticket.enrolment)
+                }
                 return .failure(Self.wrong(attempt, attemptsLeft: failed.attemptsLeft))
             }
             try tables.save(SignInThrottle(), for: means)
@@ -88,7 +93,7 @@ extension Server {
             isRight = isRight && step != nil && credentials.sealedTotpSecret != nil
             credentials.totpStep = step ?? credentials.totpStep
         }
-        guard isRight, let user else { return nil }
+        guard isRight, let user, user.kind == .password else { return nil }
         try tables.save(credentials, of: user)
         return user
     }

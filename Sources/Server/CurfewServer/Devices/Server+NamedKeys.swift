@@ -13,10 +13,11 @@ extension Server {
             throw Self.unknownDevice
         }
         let request = verified.payload
-        let wrapped = try await store.write { tables in
+        let wrapped = try await store.write { [self] tables in
             guard let enrolment = try tables.enrolment(id),
                 try authority(tables, call).maySync(enrolment, leaseId: request.permit)
             else { throw Self.leaseNeeded }
+            try requireUnrestricted(enrolment, tables, call)
             let vaultKey = try self.vaultKey(of: enrolment, tables)
             let name = try vaultKey.openKeyName(request.name.bytes, nonce: request.nonce)
             let key = try master.namedKey(name, of: enrolment, tables) ?? makeNamedKey(name, for: enrolment, tables)
@@ -35,6 +36,7 @@ extension Server {
         try tables.add(
             namedKey: master.seal(key.bytes, as: .namedKey, of: subject), tag: master.tag(.namedKey, of: subject),
             to: enrolment)
+        try audit(tables).record("key_make", of: enrolment, detail: name)
         return key
     }
 }

@@ -6,11 +6,12 @@ extension Server {
     func write(_ call: Call) async throws -> SignedReply {
         guard let (id, verified) = try authenticate(call.message(), as: OwnWrite.self) else { throw Self.unknownDevice }
         let request = verified.payload
-        let written = try await store.write { tables in
+        let written = try await store.write { [self] tables in
             guard let enrolment = try tables.enrolment(id),
                 try authority(tables, call).maySync(enrolment, leaseId: request.permit),
                 try request.counter > tables.lastWrite(of: enrolment), request.counter <= enrolment.activity.counter
             else { throw Self.leaseNeeded }
+            try requireUnrestricted(enrolment, tables, call)
             let cipher = try vaultKey(of: enrolment, tables).cipher(forWrite: request.subject)
             guard let record = try? SealedRecord(request.record.bytes), let path = try? cipher.path(record.name),
                 path.collection == Names.own, let fields = try? cipher.fields(of: record)
@@ -18,6 +19,7 @@ extension Server {
             let written = try Library(master: master, tables: tables, owner: enrolment.user).apply(
                 request, path, fields)
             if written.file == nil { try tables.save(lastWrite: request.counter, of: enrolment) }
+            if written.changed { try audit(tables).record("own_write", of: enrolment, object: Names.own) }
             return written
         }
         return try identity.reply(written, known: call.keySet)

@@ -22,6 +22,7 @@ extension Server {
         }
         var ticket = Ticket(
             user: "", deviceKey: Blob(key), facts: start.device, expires: Clocks.wallSeconds + Ticket.lifetime)
+        ticket.facts.signals = start.device.signals?.bounded
         let known = try store.read { tables in try start.enrolment.flatMap { try tables.enrolment($0) } }
             .flatMap { $0.publicKey == key ? $0 : nil }
         let challenge = try assess(start, known: known, in: &ticket)
@@ -40,7 +41,7 @@ extension Server {
             user: ticket.user, known: ticket.enrolment != nil,
             salt: Blob(try master.tag(.salt, of: ticket.user.folded)), cost: .floor,
             needsNewPassword: ticket.setsPassword, totpSecret: totp)
-        (offer.challenge, offer.needsSuccessor) = (challenge, needsSuccessor)
+        (offer.challenge, offer.needsSuccessor, offer.kind) = (challenge, needsSuccessor, ticket.kind)
         return try identity.reply(offer, known: call.keySet)
     }
 
@@ -54,34 +55,41 @@ extension Server {
             passwordHash: try master.hash(
                 authenticationKey: handshake.open(proof.authenticationKey, as: .authenticationKey)),
             code: try handshake.open(proof.code, as: .code).revealed())
-        let token = Random.token()
-        let (enrolment, sealedKey, policy) = try await judge(attempt) { [ticket] user, tables in
-            let enrolment = try admit(user, with: ticket, tables, call)
-            let open = OpenSignIn(
-                tokenHash: Hashing.sha256(Bytes(token.utf8)), expires: Clocks.wallSeconds + Self.secondsToFinish,
-                passwordEpoch: user.passwordEpoch, invite: ticket.invite)
-            try tables.save(open, of: enrolment)
-            return (enrolment, try tables.sealedVaultKey(of: enrolment), try self.policy(of: enrolment, tables))
+        let grant = try await judge(attempt) { [ticket] in
+            try self.grant(to: $0, with: ticket, nonce: proof.nonce, $1, call)
         }
-        var grant = SignInGrant(
-            nonce: proof.nonce, enrolment: enrolment.id, user: enrolment.user.name,
-            vaultKey: try handshake.seal(master.open(sealedKey, as: .vaultKey, of: enrolment.id), as: .vaultKey),
-            passwordEpoch: enrolment.user.passwordEpoch, token: token,
-            witness: Blob(try master.tag(.witness, of: enrolment.id)))
-        (grant.protection, grant.approver) = (
-            enrolment.facts.protection, policy.hardwareLease ? Blob(approver.publicKey) : nil
-        )
         return try identity.reply(grant, known: call.keySet)
+    }
+
+    /// For a user who has proved who they are.
+    func grant(to user: User, with ticket: Ticket, nonce: String, _ tables: Tables, _ call: Call) throws -> SignInGrant
+    {
+        let (enrolment, token) = (try admit(user, with: ticket, tables, call), Random.token())
+        let open = OpenSignIn(
+            tokenHash: Hashing.sha256(Bytes(token.utf8)), expires: Clocks.wallSeconds + Self.secondsToFinish,
+            passwordEpoch: user.passwordEpoch, invite: ticket.invite)
+        try tables.save(open, of: enrolment)
+        var grant = SignInGrant(
+            nonce: nonce, enrolment: enrolment.id, user: user.name,
+            vaultKey: try ticket.handshake(master).seal(vaultKey(of: enrolment, tables).secret, as: .vaultKey),
+            passwordEpoch: user.passwordEpoch, token: token, witness: Blob(try master.tag(.witness, of: enrolment.id)))
+        (grant.protection, grant.kind) = (enrolment.facts.protection, user.kind)
+        grant.approver = try policy(of: enrolment, tables).hardwareLease ? Blob(approver.publicKey) : nil
+        return grant
     }
 
     func finishSignIn(_ call: Call) async throws -> SignedReply {
         guard let (id, request) = try authenticate(call.message(), as: CheckIn.self) else { throw Ticket.expired }
-        let verdict = try await store.write { tables in
+        let verdict = try await store.write { [self] tables in
             guard let enrolment = try tables.enrolment(id, unfinished: true),
                 let open = try openSignIn(of: enrolment, token: request.payload.signInToken ?? "", tables)
             else { throw Ticket.expired }
-            let decision = try authority(tables, call).signIn(request, of: enrolment)
+            var decision = try authority(tables, call).signIn(request, of: enrolment)
             guard decision.verdict.verdict == .lease else { return decision.verdict }
+            try finish(&decision, of: enrolment, with: request.payload, tables)
+            try audit(tables).record(
+                enrolment.signedIn == nil ? "enrol" : "signin", of: enrolment,
+                detail: "\(enrolment.facts.hostname), from \(call.address.text)")
             if let invite = open.invite { try spend(invite, on: enrolment, tables) }
             if let predecessor = enrolment.predecessor { try succeed(predecessor, with: enrolment, tables) }
             try tables.save(decision.enrolment)
@@ -110,6 +118,9 @@ extension Server {
             guard start.invite == nil else { throw Self.spentInvite }
             try Names.check(start.user ?? "", of: "user")
             ticket.user = start.user ?? ""
+            // A name without an account gets one kind or the other, always the same.
+            let isDecoySSO = try provider != nil && master.tag(.decoyKind, of: ticket.user.folded)[0] < 128
+            ticket.kind = try tables.user(named: ticket.user)?.kind ?? (isDecoySSO ? .sso : .password)
             return
         }
         guard invite == nil || invite?.user == user.id else {
@@ -120,6 +131,8 @@ extension Server {
         try requireAccess(of: user, known ?? predecessor, with: ticket, tables, call)
         (ticket.user, ticket.passwordEpoch) = (user.name, user.passwordEpoch)
         (ticket.enrolment, ticket.invite, ticket.predecessor) = (known?.id, invite?.id, predecessor?.id)
+        ticket.kind = user.kind
+        guard user.kind == .password else { return }
         let credentials = try tables.credentials(of: user)
         ticket.setsPassword = credentials.passwordHash == nil
         if credentials.sealedTotpSecret == nil {
@@ -197,6 +210,8 @@ extension Server {
         (ended.ownStatus, ended.reason) = (.revoked, Ending.replaced.rawValue)
         try tables.save(ended)
         try tables.notifyDevices(of: ended.user)
+        try audit(tables).record(
+            "device_revoke", by: AuditLog.server, user: ended.user, device: ended.id, detail: ended.reason)
     }
 
     /// If the reply to a finished sign-in is lost, the invite works again, and the enrolment that nobody holds ends.
@@ -205,7 +220,14 @@ extension Server {
         if invite.enrolment != enrolment.id, let earlier = try invite.enrolment.flatMap({ try tables.enrolment($0) }) {
             try replace(earlier, tables)
         }
-        if let replaced = invite.replaces { try tables.passNamedKeys(from: replaced, to: enrolment) }
+        if let replaced = invite.replaces {
+            guard try !tables.namedKeysClash(replaced, enrolment) else {
+                throw Failure(
+                    .forbidden, "This device has made its own key with the name of one that the invite passes on.",
+                    hint: "To take the old keys in their place, run curfew signout, and use the invite again.")
+            }
+            try tables.passNamedKeys(from: replaced, to: enrolment)
+        }
         try tables.bind(invite, to: enrolment)
         if enrolment.signedIn != nil { try tables.removeInvites(boundTo: enrolment) }
     }

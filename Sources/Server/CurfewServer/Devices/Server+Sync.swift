@@ -1,5 +1,6 @@
 import CurfewAuthority
 import CurfewCore
+import CurfewCrypto
 import CurfewEnvelope
 import CurfewProtocol
 import CurfewStore
@@ -16,14 +17,28 @@ extension Server {
     }
 
     /// One page of changes. Only the record keys are encrypted for this device; the records go out as stored.
-    func sync(_ call: Call) throws -> SignedReply {
+    func sync(_ call: Call) async throws -> SignedReply {
         guard let (id, verified) = try authenticate(call.message(), as: SyncRequest.self) else {
             throw Self.unknownDevice
         }
         let request = verified.payload
-        let (manifest, bodies) = try store.read { tables in
-            try page(for: request, of: receiver(id, permit: request.permit, tables, call), tables)
+        let ((manifest, bodies), held) = try store.read { tables in
+            let enrolment = try receiver(id, permit: request.permit, tables, call)
+            return try (
+                page(for: request, of: enrolment, namesOnly: authority(tables, call).isRestricted(enrolment), tables),
+                tables.holdings(of: id)
+            )
         }
+        // What a device may hold is on record before it is sent.
+        let revisions = request.cursors.filter { id, _ in
+            held.contains { $0.collection == id } || manifest.collections.contains { $0.id == id }
+        }
+        .merging(manifest.entries.map { ($0.collection, $0.version) }) { $1 }
+        let holdings = revisions.sorted(by: <).map { id, revision in
+            held.first { $0.collection == id && $0.revision == revision }
+                ?? StoredHolding(collection: id, revision: revision, sent: manifest.time)
+        }
+        if holdings != held { try await store.write { try $0.save(holdings, of: id) } }
         return try identity.reply(manifest, known: call.keySet, objects: bodies)
     }
 
@@ -31,8 +46,9 @@ extension Server {
     func download(_ call: Call) throws -> Bytes {
         guard let (id, verified) = try authenticate(call.message(), as: Download.self) else { throw Self.unknownDevice }
         return try store.read { tables in
-            let user = try receiver(id, permit: verified.payload.permit, tables, call).user
-            let shared = Set(try tables.collections(sharedWith: user).map(\.id))
+            let enrolment = try receiver(id, permit: verified.payload.permit, tables, call)
+            try requireUnrestricted(enrolment, tables, call)
+            let shared = Set(try tables.collections(sharedWith: enrolment.user).map(\.id))
             var reply = Packer()
             for start in verified.payload.starts.prefix(Limits.filesInDownload) {
                 guard try tables.collection(holding: start.file).map(shared.contains) == true else { break }
@@ -46,6 +62,10 @@ extension Server {
         }
     }
 
+    func requireUnrestricted(_ enrolment: Enrolment, _ tables: Tables, _ call: Call) throws {
+        if try authority(tables, call).isRestricted(enrolment) { throw RiskRule.restriction }
+    }
+
     private func receiver(_ id: String, permit: String, _ tables: Tables, _ call: Call) throws -> Enrolment {
         guard let enrolment = try tables.enrolment(id, unfinished: true), enrolment.status == .active,
             try authority(tables, call).maySync(enrolment, leaseId: permit)
@@ -54,31 +74,40 @@ extension Server {
         return enrolment
     }
 
-    private func page(for request: SyncRequest, of enrolment: Enrolment, _ tables: Tables) throws -> (Manifest, [Blob])
-    {
+    private func page(for request: SyncRequest, of enrolment: Enrolment, namesOnly: Bool, _ tables: Tables) throws -> (
+        Manifest, [Blob]
+    ) {
+        let suffix = namesOnly ? Manifest.namesOnly : ""
         let vaultKey = try vaultKey(of: enrolment, tables)
         let (keys, collections) = try (vaultKey.recordKeys(), tables.collections(sharedWith: enrolment.user))
         var manifest = Manifest(
             enrolment: enrolment.id, nonce: request.nonce, time: Clocks.wallSeconds,
-            stamp: try tables.policies().stamp(for: enrolment.user),
-            collections: collections.map { .init(id: $0.id, digest: Blob($0.digest), revision: $0.revision) },
+            stamp: try tables.policies().stamp(for: enrolment.user) + suffix,
+            collections: collections.map { .init(id: $0.id + suffix, digest: Blob($0.digest), revision: $0.revision) },
             entries: [], more: false)
         var (bodies, size) = ([Blob](), 0)
         for collection in collections where !manifest.more {
-            try tables.changes(in: collection, since: request.cursors[collection.id] ?? 0, withBodies: true) { object in
+            try tables.changes(
+                in: collection, since: request.cursors[collection.id + suffix] ?? 0, withBodies: !namesOnly
+            ) { object in
                 manifest.more = manifest.entries.count == Limits.objectsInPage || size >= Limits.page
                 guard !manifest.more else { return false }
                 let content = try object.content.map { content in
                     let key = try master.key(of: object, content)
                     let path = try RecordCipher(key: key, of: object.identity).path(content.sealedName[...])
-                    bodies.append(Blob(content.body))
-                    size += content.body.count
-                    return Manifest.Content(
+                    let body = namesOnly ? SealedRecord(nameOnly: content.sealedName).bytes : content.body
+                    bodies.append(Blob(body))
+                    size += body.count
+                    var sent = Manifest.Content(
                         hash: Blob(content.hash), key: Blob(try keys.wrap(key, of: object.identity)),
                         tag: Blob(try vaultKey.tag(for: path)), document: content.document)
+                    if namesOnly {
+                        (sent.withheld, sent.hash, sent.document) = (sent.hash, Blob(Hashing.sha256(body)), nil)
+                    }
+                    return sent
                 }
                 manifest.entries.append(
-                    .init(id: object.id, collection: collection.id, version: object.version, content: content))
+                    .init(id: object.id, collection: collection.id + suffix, version: object.version, content: content))
                 return true
             }
         }

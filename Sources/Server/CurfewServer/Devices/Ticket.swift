@@ -27,6 +27,8 @@ struct Ticket: Codable, Sendable {
     var predecessor: String?
     var challengeHash: Blob?
     var whyUnattested: String?
+    var kind = AccountKind.password
+    var providerGrant: Provider.Grant?
 
     /// What failures are counted against. A stranger who guesses by name cannot hold up a user's own devices.
     var means: String {

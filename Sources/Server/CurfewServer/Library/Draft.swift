@@ -21,6 +21,8 @@ enum Content {
         self = .fields(fields.sorted { $0.name < $1.name })
     }
 
+    var isDocument: Bool { if case .fields = self { false } else { true } }
+
     func isSame(as old: [OpenField]) -> Bool {
         switch self {
         case .fields(let new): new.elementsEqual(old) { $0.name == $1.name && $0.value.isSame(as: $1.value) }
@@ -56,11 +58,18 @@ struct Draft: Codable {
         (collection, base, revision, digest) = (found.id, found.revision, found.revision, Blob(found.digest))
     }
 
+    var changes: Int { Int(revision - base) }
+
     /// The same content again changes nothing, and devices fetch nothing.
     mutating func put(_ content: Content, at path: RecordPath, in library: Library) throws -> Outcome {
         let tag = try library.tag(.recordTag, path.text)
         let old = try library.tables.object(tag: tag)
         let oldFields = try library.fields(of: old)
+        if let document = old?.content.map({ $0.document != nil }), document != content.isDocument {
+            throw Failure.invalid(
+                "\(path.text.quoted) is a \(document ? "document" : "record"), so nothing was changed.",
+                hint: "Choose another name, or remove it first.")
+        }
         let isSame = oldFields.map(content.isSame) == true
         try stage(isSame || isRehearsal ? nil : revise(old, to: (path, content), in: library), tag: tag, in: library)
         return isSame ? .unchanged : oldFields.map(Outcome.updated) ?? .added
@@ -109,6 +118,10 @@ struct Draft: Codable {
         let id = old?.id ?? "\(collection)\(String(revision + 1 << 40, radix: 32))"
         var object = StoredObject(id: id, version: revision, updated: library.now, content: nil)
         object.content = try new.map { try Self.seal($0.content, at: $0.path, as: object, under: library.master) }
+        if new == nil, let name = try old.flatMap(library.lastName) {
+            object.sealedLastName = try library.master.seal(
+                SecretBytes(copying: Bytes(name.utf8)), as: .lastName, of: id)
+        }
         for hash in [old?.content?.hash, object.content?.hash] {
             digest.bytes = CollectionDigest.toggling(hash, in: digest.bytes)
         }

@@ -53,6 +53,14 @@ struct Library {
         try RecordCipher(key: master.key(of: object, content), of: object.identity).path(content.sealedName[...])
     }
 
+    /// What it is called, or was when it was removed.
+    func lastName(of object: StoredObject) throws -> String? {
+        try object.content.map { try path(of: object, $0).text }
+            ?? object.sealedLastName.map {
+                String(decoding: try master.open($0, as: .lastName, of: object.id).revealed(), as: UTF8.self)
+            }
+    }
+
     func fields(of object: StoredObject?) throws -> [OpenField]? {
         guard let object, let content = object.content else { return nil }
         return try RecordCipher(key: master.key(of: object, content), of: object.identity).fields(

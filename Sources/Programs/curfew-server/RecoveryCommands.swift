@@ -1,0 +1,82 @@
+import CurfewCommandLine
+import CurfewCore
+import CurfewServer
+
+enum RecoveryCommands {
+    static let directory = Option("dir", "DIR", help: "The server's folder.")
+    static let all = [backup, restore, listKeys, rotate]
+
+    private static let backup = Command(
+        "backup", operands: ["FILE"], summary: "Write an encrypted backup. The server can keep running.",
+        example: "curfew-server backup --dir server /mnt/backups/curfew.backup", options: [directory]
+    ) { call in
+        let warnings = try await Backup(directory: call.required("dir")).write(to: call.operands[0])
+        call.console.warn(warnings)
+        try call.console.result(["file": call.operands[0], "warnings": warnings, "changed": true] as JSONObject) {
+            ["Wrote \(call.operands[0])."]
+        }
+    }
+
+    private static let restore = Command(
+        "restore", operands: ["FILE"], summary: "Make a server from a backup and its journal.",
+        example: "curfew-server restore --dir server curfew.backup --key backup.key --journal /mnt/journal",
+        options: [
+            directory, Option("key", "FILE", help: "The backup.key that init wrote."),
+            Option("journal", "FILE", help: "The newest journal, which has the revocations since the backup."),
+            Option("require-signin", help: "Without a journal: flag every device, and lock it until a sign-in."),
+        ]
+    ) { call in
+        guard call.has("journal") != call.has("require-signin") else {
+            throw call.misuse("A backup lacks later revocations. Give --journal FILE, or else --require-signin.")
+        }
+        let folder = try call.required("dir")
+        let restored = try await Backup(directory: folder).restore(
+            from: call.operands[0], key: call.required("key"), journal: call.value("journal"))
+        call.console.warn(restored.warnings)
+        try call.console.result(restored) {
+            [
+                "Restored \(folder). Journal entries replayed: \(restored.replayed). Records are as in the backup, and unused invites are cancelled."
+            ]
+                + Console.table(
+                    [
+                        ["Start it", "curfew-server run --dir \(folder.shellWord)"],
+                        ["Manage it", "export CURFEW_ADMIN_PROFILE=\(restored.profile.shellWord)"],
+                    ]
+                        + (restored.previous.map { [["Earlier files", $0]] } ?? []))
+        }
+    }
+
+    private static let listKeys = Command(
+        "keys list", summary: "List the key sets.", example: "curfew-server keys list --dir server",
+        options: [directory]
+    ) { call in
+        let sets = try Rotation(directory: call.required("dir")).list()
+        try call.console.result(["key_sets": sets] as JSONObject) {
+            Console.table(
+                [["SET", "ROOT", "LEASE KEY", "URL"]] + sets.map { ["\($0.number)", $0.root, $0.leaseKey, $0.url] })
+        }
+    }
+
+    private static let rotate = Command(
+        "keys rotate",
+        summary: "Publish a key set with a new lease key, and the address and certificate in server.yaml.",
+        example: "curfew-server keys rotate --dir server --root-key /media/stick/root.key",
+        options: [
+            directory, Option("root", help: "Replace the root key too, in its file."),
+            Option("root-key", "FILE", help: "Where the root key is, if it is kept off the server."),
+            Option("tls", help: "Make a new self-signed certificate too. Stop the server first."),
+        ]
+    ) { call in
+        var rotation = Rotation(directory: try call.required("dir"))
+        (rotation.rootKey, rotation.rotatesRoot, rotation.rotatesTLS) = (
+            call.value("root-key"), call.has("root"), call.has("tls")
+        )
+        try await rotation.run()
+        let set = try rotation.list().last
+        try call.console.result(["key_set": set, "changed": true] as JSONObject) {
+            ["Published key set \(set?.number ?? 0). Devices follow by themselves."]
+                + (call.has("root") ? ["The root's fingerprint is now \(set?.root ?? ""). Make a new backup."] : [])
+                + (call.has("tls") ? ["Administrators' profiles need pin: \(set?.pin ?? "")"] : [])
+        }
+    }
+}

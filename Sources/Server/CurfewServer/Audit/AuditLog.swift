@@ -1,0 +1,142 @@
+import CurfewAuthority
+import CurfewCore
+import CurfewCrypto
+import CurfewProtocol
+import CurfewStore
+import CurfewSystem
+
+/// The audit log, inside one transaction. Each row's hash covers the one before and is keyed, so whoever has the
+/// database without the master key can change nothing unseen.
+struct AuditLog {
+    /// The end of the chain, which shows rows that are cut off after the last checkpoint.
+    private struct Head {
+        var seq: Int64 = 0
+        var hash = Bytes(repeating: 0, count: 32)
+    }
+
+    static let server = "server"
+    private static let rowsInCheck = 50_000
+
+    let master: MasterKey
+    let tables: Tables
+
+    /// Starts the log of a new server.
+    func begin() throws {
+        try save(Head())
+        try record("server_init", by: Self.server)
+    }
+
+    func record(
+        _ type: String, by actor: String, user: User? = nil, device: String? = nil, object: String? = nil,
+        detail: String? = nil, at time: Int64? = nil
+    ) throws {
+        // A head that was tampered with leaves a hole, so that the next event does not heal it.
+        let (now, last) = try (Clocks.wallSeconds, tables.lastAuditRow())
+        let head = try head().flatMap { $0.seq >= last ? $0 : nil } ?? Head(seq: last + 1)
+        var row = AuditRow(
+            seq: head.seq + 1, time: Timestamp(time ?? now).seconds, received: now, actor: actor, type: type)
+        (row.user, row.device) = (user?.name.folded, device)
+        (row.object, row.collection) = try (object.map(tag), object.map { try tag($0.cut(at: "/")?.before ?? $0) })
+        var packer = Packer()
+        for text in [user?.name, object, detail] { packer.add(sized: Bytes((text ?? "").utf8)) }
+        row.sealed = try master.seal(SecretBytes(copying: packer.bytes), as: .auditEvent, of: "\(row.seq)")
+        row.hash = try hash(of: row, after: head.hash)
+        try tables.append(row)
+        try save(Head(seq: row.seq, hash: row.hash))
+    }
+
+    func record(
+        _ type: String, of enrolment: Enrolment, object: String? = nil, detail: String? = nil, at time: Int64? = nil
+    ) throws {
+        try record(
+            type, by: enrolment.user.name, user: enrolment.user, device: enrolment.id, object: object, detail: detail,
+            at: time)
+    }
+
+    func events(_ query: AuditQuery, limit: Int) throws -> Page<AuditEvent> {
+        let rows = try tables.auditRows(query, tag: query.object.map(tag), limit: limit)
+        let events = rows.map { row in
+            var event = AuditEvent(
+                seq: row.seq, time: Timestamp(row.time), received: Timestamp(row.received), actor: row.actor,
+                type: row.type)
+            let opened = try? master.open(row.sealed ?? [], as: .auditEvent, of: "\(row.seq)").revealed()
+            var reader = Unpacker(opened ?? [])
+            func text() -> String? { reader.sized().flatMap { $0.isEmpty ? nil : String(decoding: $0, as: UTF8.self) } }
+            (event.device, event.user, event.object, event.detail) = (row.device, text(), text(), text())
+            if opened == nil { event.detail = "This event is damaged. Run: curfew-admin audit verify" }
+            return event
+        }
+        return Page(items: events, next: rows.count == limit ? rows.last.map { String($0.seq) } : nil)
+    }
+
+    var needsCheckpoint: Bool { get throws { try head().map { try $0.seq > tables.lastCheckpoint() } ?? false } }
+
+    func addCheckpoint(signedBy identity: Identity) throws {
+        guard try needsCheckpoint, let head = try head() else { return }
+        try tables.add(checkpoint: sign(head, identity), seq: head.seq)
+    }
+
+    /// Checks the next stretch of the chain against itself and the checkpoints.
+    func verify(_ check: AuditCheck, _ identity: Identity) throws -> AuditProof {
+        var (query, reached) = (AuditQuery(), Head())
+        if let after = check.after, after > 0 {
+            query.after = after - 1
+            reached = try tables.auditRows(query, limit: 1).first.map { Head(seq: $0.seq, hash: $0.hash) } ?? reached
+            query.after = after
+        }
+        let rows = try tables.auditRows(query, limit: Self.rowsInCheck)
+        let range = reached.seq...(rows.count == Self.rowsInCheck ? max(reached.seq, rows[rows.count - 1].seq) : .max)
+        func fault(_ text: String) -> AuditProof { AuditProof(events: reached.seq, fault: text) }
+        var signed: [Int64: [Bytes]] = [:]
+        for compact in try tables.checkpoints(in: range) + [check.checkpoint].compactMap({ $0 }) {
+            guard let point = identity.own(Checkpoint.self, compact)?.payload else {
+                return fault("A checkpoint is not signed by this server.")
+            }
+            if range.contains(point.seq) { signed[point.seq, default: []].append(point.hash.bytes) }
+        }
+        for row in rows {
+            guard row.seq == reached.seq + 1 else { return fault("Event \(reached.seq + 1) is missing.") }
+            guard try Hashing.areEqual(row.hash, hash(of: row, after: reached.hash)) else {
+                return fault("Event \(row.seq) was changed.")
+            }
+            guard signed[row.seq, default: []].allSatisfy({ $0 == row.hash }) else {
+                return fault("Event \(row.seq) is not the one that a checkpoint signed.")
+            }
+            reached = Head(seq: row.seq, hash: row.hash)
+        }
+        guard range.upperBound == .max else { return AuditProof(events: reached.seq) }
+        guard let head = try head(), head.seq == reached.seq, head.hash == reached.hash,
+            signed.keys.allSatisfy({ $0 <= head.seq })
+        else {
+            return fault("The events after \(reached.seq) are missing.")
+        }
+        return AuditProof(events: head.seq, checkpoint: try sign(head, identity))
+    }
+
+    private func sign(_ head: Head, _ identity: Identity) throws -> String {
+        try identity.sign(Checkpoint(seq: head.seq, hash: Blob(head.hash), time: Clocks.wallSeconds))
+    }
+
+    private func tag(_ object: String) throws -> Bytes { Bytes(try master.tag(.auditObject, of: object).prefix(16)) }
+
+    private func hash(of row: AuditRow, after previous: Bytes) throws -> Bytes {
+        try master.tag(.auditChain, ofBytes: previous + row.content)
+    }
+
+    private func head() throws -> Head? {
+        let stored = try tables.setting(MasterKey.Purpose.auditHead.rawValue) ?? []
+        var reader = Unpacker(stored)
+        guard let seq = reader.number(Int64.self), let hash = reader.raw(32),
+            try Hashing.areEqual(Bytes(reader.rest), master.tag(.auditHead, ofBytes: Bytes(stored.prefix(40))))
+        else { return nil }
+        return Head(seq: seq, hash: hash)
+    }
+
+    private func save(_ head: Head) throws {
+        var packer = Packer()
+        packer.add(number: head.seq)
+        packer.add(raw: head.hash)
+        try tables.save(
+            setting: MasterKey.Purpose.auditHead.rawValue, packer.bytes + master.tag(.auditHead, ofBytes: packer.bytes))
+    }
+}

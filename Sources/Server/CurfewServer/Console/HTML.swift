@@ -1,0 +1,82 @@
+import CurfewCore
+
+/// Markup. Only a literal can make it, and any text that is put into one is escaped.
+struct HTML: ExpressibleByStringInterpolation, Sendable {
+    struct StringInterpolation: StringInterpolationProtocol {
+        var markup = ""
+
+        init(literalCapacity: Int, interpolationCount: Int) {}
+
+        mutating func appendLiteral(_ literal: String) { markup += literal }
+        mutating func appendInterpolation(_ html: HTML) { markup += html.markup }
+        mutating func appendInterpolation(_ parts: [HTML]) { for part in parts { markup += part.markup } }
+        mutating func appendInterpolation(_ number: some BinaryInteger) { markup += String(number) }
+        mutating func appendInterpolation(if condition: Bool, _ html: @autoclosure () -> HTML) {
+            if condition { markup += html().markup }
+        }
+
+        mutating func appendInterpolation(_ text: String?) {
+            for scalar in (text ?? "").printable.unicodeScalars {
+                if "<>&\"'".unicodeScalars.contains(scalar) {
+                    markup += "&#\(scalar.value);"
+                } else {
+                    markup.unicodeScalars.append(scalar)
+                }
+            }
+        }
+    }
+
+    let markup: String
+
+    init(stringLiteral markup: String) { self.markup = markup }
+    init(stringInterpolation: StringInterpolation) { markup = stringInterpolation.markup }
+
+    static func link(_ text: String, to page: String, _ query: KeyValuePairs<String, String?> = [:], style: String = "")
+        -> HTML
+    {
+        #"<a class="\#(style)" href="\#(address(page, query))">\#(text)</a>"#
+    }
+
+    static func address(_ page: String, _ query: KeyValuePairs<String, String?> = [:]) -> String {
+        let pairs = query.compactMap { name, value in value.flatMap { $0.isEmpty ? nil : (name, $0) } }
+        return "/console\(page.isEmpty ? "" : "/")\(page)\(pairs.isEmpty ? "" : "?")\(formEncoded(pairs))"
+    }
+
+    /// On a narrow screen each row becomes a card, with the headings as labels.
+    static func table(_ headings: [String], _ rows: [[HTML]], empty: String) -> HTML {
+        guard !rows.isEmpty else { return #"<p class="quiet">\#(empty)</p>"# }
+        let body: [HTML] = rows.map { cells in
+            "<tr>\(zip(headings, cells).map { #"<td data-label="\#($0)"><div>\#($1)</div></td>"# as HTML })</tr>"
+        }
+        return
+            "<table><thead><tr>\(headings.map { #"<th scope="col">\#($0)</th>"# as HTML })</tr></thead><tbody>\(body)</tbody></table>"
+    }
+
+    static func facts(_ rows: KeyValuePairs<String, HTML?>) -> HTML {
+        "<dl>\(rows.compactMap { name, value in value.map { "<dt>\(name)</dt><dd>\($0)</dd>" as HTML } })</dl>"
+    }
+
+    static func field(_ label: String, name: String, value: String? = nil, hint: String? = nil, type: String = "text")
+        -> HTML
+    {
+        #"<label>\#(label)<input type="\#(type)" name="\#(name)" value="\#(value)" placeholder="\#(hint)" autocomplete="off"></label>"#
+    }
+
+    static func choice(_ label: String, name: String, _ options: [(value: String, text: String)], chosen: String?)
+        -> HTML
+    {
+        let items: [HTML] = options.map { #"<option value="\#($0)"\#(if: $0 == chosen, " selected")>\#($1)</option>"# }
+        return #"<label>\#(label)<select name="\#(name)">\#(items)</select></label>"#
+    }
+
+    static func notes(_ texts: [String]) -> HTML { "\(texts.map { #"<p class="note">\#($0)</p>"# as HTML })" }
+}
+
+extension Timestamp {
+    var utc: String { rfc3339.prefix(16).replacing("T", with: " ") + " UTC" }
+
+    func relative(to now: Int64) -> HTML {
+        let text = seconds > now ? "in \(Durations.spoken(seconds - now))" : "\(Durations.spoken(now - seconds)) ago"
+        return #"<time datetime="\#(rfc3339)" title="\#(utc)">\#(text)</time>"#
+    }
+}

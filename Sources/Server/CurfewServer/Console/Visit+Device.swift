@@ -1,0 +1,111 @@
+import CurfewCore
+import CurfewHTTP
+import CurfewProtocol
+
+extension Visit {
+    func device() throws -> Response {
+        var request = DeviceRequest(id: self["id"] ?? "")
+        request.contents = true
+        let device = try admin.allowed(AdminRoutes.showDevice).showDevice(request)
+        let facts = HTML.facts([
+            "Status": status(of: device), "Reason": device.reason.map { "\($0)" },
+            "User": .link(device.user, to: "user", ["name": device.user]),
+            "Id": "\(device.id)", "Serial": device.serial.map { "\($0)" },
+            "Policy":
+                "\(HTML.link(device.policy, to: "policy", ["name": device.policy]))\(device.policyUntil.map { " until \($0.utc)" })",
+            "Protection": "\(device.protection.rawValue)\(if: device.hardwareLease, ", with a hardware lease")",
+            "Last checked": device.lastChecked.map { "\($0.relative(to: admin.now)), from \(device.lastAddress)" },
+            "Lease ends by": "\(device.leaseEndsBy?.utc ?? "no end")",
+        ])
+        let notes =
+            (device.status == .active && device.confirmed ? [] : [device.outlook(at: admin.now, written: \.utc)])
+            + device.flags.map { "Flagged \($0): \(DeviceView.flagMeanings[$0] ?? "see the manual")." }
+        let clear: HTML =
+            "\(if: !device.flags.isEmpty && can(AdminRoutes.setDevice), form("device", ["id": device.id], "<button>Clear the flags</button>"))"
+        let held: [[HTML]] = (device.contents ?? []).map {
+            [
+                "\($0.collection)", "\($0.records)", "\($0.state.replacing("_", with: " "))",
+                $0.sent.relative(to: admin.now),
+            ]
+        }
+        let signals: [[HTML]] = device.signals.map {
+            ["\($0.name)", $0.isHigh ? "high" : "low", "\($0.confidence)", "\($0.evidence)"]
+        }
+        var query = AuditQuery()
+        (query.device, query.newestFirst) = (device.id, true)
+        // The helpdesk sees what happened to a device, but not what was read on it.
+        let events = try admin.audit.events(query, limit: Self.rows).items.map { event in
+            var shown = event
+            if !can(AdminRoutes.listEvents) { shown.object = nil }
+            return shown
+        }
+        return page(
+            device.hostname, in: "devices",
+            """
+            \(HTML.notes(notes))\(statusButtons("id", device.id, from: device.status))<section>\(facts)\(clear)</section>
+            <section><h2>What it holds</h2>\(HTML.table(["Collection", "Records now", "Copy", "Last sent"], held, empty: "Nothing."))</section>
+            <section><h2>Signals, which are not proof</h2>\(HTML.table(["Signal", "Level", "Confidence", "Evidence"], signals, empty: "None."))</section>
+            <section><h2>Timeline</h2>\(table(of: events, withDevice: false))
+            \(if: can(AdminRoutes.listEvents), "<p>\(HTML.link("All of it", to: "audit", ["device": device.id]))</p>")</section>
+            """)
+    }
+
+    func clearFlags() throws -> Response {
+        var request = DeviceRequest(id: self["id"] ?? "")
+        request.clearFlags = true
+        return .redirect(
+            to: HTML.address("device", ["id": try admin.allowed(AdminRoutes.setDevice).setDevice(request).id]))
+    }
+
+    /// `key` is `id` for a device, and `name` for a user.
+    func statusButtons(_ key: String, _ subject: String, from status: AccessStatus) -> HTML {
+        guard status != .revoked, can(AdminRoutes.setDeviceStatus) else { return "" }
+        let links = [status == .active ? AccessStatus.suspended : .active, .revoked].map {
+            HTML.link(
+                $0.title + "…", to: "status", [key: subject, "to": $0.rawValue],
+                style: $0 == .revoked ? "button danger" : "button")
+        }
+        return #"<div class="row">\#(links)</div>"#
+    }
+
+    /// Says beforehand when each device will stop opening.
+    func confirmStatus() throws -> Response {
+        let (status, admin) = try (wantedStatus(), admin.allowed(AdminRoutes.setDeviceStatus))
+        let user = try self["name"].map { try admin.showUser(UserRequest(name: $0)) }
+        let devices =
+            try user?.devices?.filter { $0.status != .revoked } ?? [
+                admin.showDevice(DeviceRequest(id: self["id"] ?? ""))
+            ]
+        let outlooks = devices.map {
+            "\($0.hostname), used by \($0.user): \($0.outlook(as: status, at: admin.now, written: \.utc))"
+        }
+        let subject = user.map { ["name": $0.name] } ?? ["id": devices[0].id]
+        let button: HTML = #"<button class="\#(status == .revoked ? "danger" : "")">\#(status.title)</button>"#
+        return page(
+            "\(status.title) \(user?.name ?? devices[0].hostname)?", in: user == nil ? "devices" : "users",
+            """
+            \(HTML.notes(outlooks))\(if: status == .revoked, "<p>This cannot be undone. If a device may only be mislaid, suspend it.</p>")
+            \(form("status", subject.merging(["to": status.rawValue]) { $1 }, "\(HTML.field("Reason", name: "reason"))\(button)"))
+            """)
+    }
+
+    func changeStatus() throws -> Response {
+        let change = StatusChange(
+            subject: self["name"] ?? self["id"] ?? "", status: try wantedStatus(), reason: self["reason"])
+        return .redirect(
+            to: try self["name"] == nil
+                ? HTML.address("device", ["id": admin.allowed(AdminRoutes.setDeviceStatus).setDeviceStatus(change).id])
+                : HTML.address("user", ["name": admin.allowed(AdminRoutes.setUserStatus).setUserStatus(change).name]))
+    }
+
+    private func wantedStatus() throws -> AccessStatus {
+        guard let status = self["to"].flatMap(AccessStatus.init) else {
+            throw Failure.invalid("There is no such status.", hint: "Use the buttons.")
+        }
+        return status
+    }
+}
+
+extension AccessStatus {
+    fileprivate var title: String { verb.prefix(1).uppercased() + verb.dropFirst() }
+}

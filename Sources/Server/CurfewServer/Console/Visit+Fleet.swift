@@ -1,0 +1,92 @@
+import CurfewCore
+import CurfewHTTP
+import CurfewProtocol
+import CurfewStore
+
+extension Visit {
+    static let rows = 50
+    private static let filters = [
+        ("", "All"), ("ending", "About to be locked out"), ("unconfirmed", "Unconfirmed"), ("flagged", "Flagged"),
+    ]
+
+    func fleet() throws -> Response {
+        let census = try admin.allowed(AdminRoutes.listDevices).tables.census(at: admin.now)
+        let tiles: [HTML] = [
+            ("Active", census.statuses[.active] ?? 0, "", ""),
+            ("About to be locked out", census.ending, "ending", "warn"),
+            ("Unconfirmed", census.unconfirmed, "unconfirmed", "bad"), ("Flagged", census.flagged, "flagged", "warn"),
+        ].map {
+            #"<a class="tile \#($1 > 0 ? $3 : "")" href="\#(HTML.address("devices", ["show": $2]))"><b>\#($1)</b>\#($0)</a>"#
+        }
+        let lists: [HTML] = try [
+            ("unconfirmed", "Unconfirmed revocations and suspensions", census.unconfirmed),
+            ("ending", "About to be locked out", census.ending),
+            ("flagged", "Flagged", census.flagged),
+        ].map { show, title, count in
+            let found = try count == 0 ? [] : admin.listDevices(listing(show, limit: 5)).items
+            return
+                "<section><h2>\(title)</h2>\(table(of: found))\(if: count > found.count, "<p>\(HTML.link("All \(count)", to: "devices", ["show": show]))</p>")</section>"
+        }
+        return page(
+            "Fleet", in: "",
+            #"\#(search(show: nil))<div class="grid">\#(tiles)</div><section><h2>When active devices' leases end</h2>\#(chart(census))</section>\#(lists)"#
+        )
+    }
+
+    func devices() throws -> Response {
+        var wanted = listing(self["show"], limit: Self.rows)
+        (wanted.search, wanted.after) = (self["q"], self["after"])
+        let found = try admin.allowed(AdminRoutes.listDevices).listDevices(wanted)
+        let next = found.next.map {
+            HTML.link("Next page", to: "devices", ["q": self["q"], "show": self["show"], "after": $0], style: "button")
+        }
+        return page(
+            "Devices", in: "devices",
+            "\(search(show: self["show"] ?? ""))<section>\(table(of: found.items))</section>\(next ?? "")")
+    }
+
+    func table(of devices: [DeviceView]) -> HTML {
+        let rows: [[HTML]] = devices.map {
+            [
+                .link($0.hostname.trimmed.isEmpty ? $0.id : $0.hostname, to: "device", ["id": $0.id]),
+                .link($0.user, to: "user", ["name": $0.user]), status(of: $0),
+                $0.lastChecked?.relative(to: admin.now) ?? "never", $0.leaseEndsBy?.relative(to: admin.now) ?? "no end",
+                #"\#(if: !$0.flags.isEmpty, #"<span class="warn">\#($0.flags.joined(separator: ", "))</span>"#)"#,
+            ]
+        }
+        return .table(["Device", "User", "Status", "Last checked", "Lease ends", "Flags"], rows, empty: "No devices.")
+    }
+
+    func status(of device: DeviceView) -> HTML {
+        #"<span class="\#(!device.confirmed ? "bad" : device.status == .active ? "good" : "quiet")">\#(device.standing)</span>"#
+    }
+
+    private func listing(_ show: String?, limit: Int) -> Listing {
+        var listing = Listing()
+        (listing.ending, listing.unconfirmed, listing.flagged, listing.limit) = (
+            show == "ending", show == "unconfirmed", show == "flagged", limit
+        )
+        return listing
+    }
+
+    private func search(show: String?) -> HTML {
+        let field = HTML.field(
+            "Find a device", name: "q", value: self["q"], hint: "User, host, serial or id", type: "search")
+        return
+            #"<form class="row" action="/console/devices">\#(field)\#(show.map { HTML.choice("Show", name: "show", Self.filters, chosen: $0) } ?? "")<button>Search</button></form>"#
+    }
+
+    private func chart(_ census: Census) -> HTML {
+        let labels =
+            ["Already ended"] + Census.horizons.dropFirst().map { "Within \(Durations.spoken($0))" } + [
+                "Later or never"
+            ]
+        let most = max(1, census.leaseEnds.max() ?? 0)
+        let bars: [HTML] = zip(labels, census.leaseEnds).enumerated().map { index, bar in
+            let (style, width) = (index == 0 ? "bad" : index <= 2 ? "warn" : "fine", (bar.1 * 100 + most - 1) / most)
+            return
+                #"<span class="quiet">\#(bar.0)</span><svg class="\#(style)" aria-hidden="true"><rect width="\#(width)%" height="100%" rx="3"/></svg><b>\#(bar.1)</b>"#
+        }
+        return #"<div class="chart">\#(bars)</div>"#
+    }
+}

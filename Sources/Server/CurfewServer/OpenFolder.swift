@@ -1,0 +1,36 @@
+import CurfewCore
+import CurfewStore
+import CurfewSystem
+
+/// A server's folder, opened: its settings, master key, journal and database. It serves nothing itself.
+struct OpenFolder: Sendable {
+    let configuration: ServerConfiguration
+    let master: MasterKey
+    let journal: Journal
+    let store: Store
+
+    init(_ folder: ServerFolder, onNews: @escaping @Sendable (News) -> Void = { _ in }) throws {
+        guard try Files.exists(folder.configuration) else {
+            throw Failure.invalid(
+                "There is no \(folder.configuration).",
+                hint: "Make a server with: curfew-server init --dir \(folder.path.shellWord) --url https://HOST:PORT")
+        }
+        configuration = try ServerConfiguration(file: folder.configuration)
+        master = MasterKey(try folder.read(.master))
+        journal = Journal(path: Files.resolved(configuration.journal), master: master)
+        store = try Store(path: folder.database, create: false, onNews: onNews, onJournal: journal.catchUp)
+        guard try store.read({ try $0.setting(MasterKey.Purpose.check.rawValue) }) == master.tag(.check, of: "") else {
+            throw Failure(
+                .corrupt, "\(folder.file(of: .master)) does not belong to \(folder.database).",
+                hint: "Restore the keys and the database from the same server.")
+        }
+    }
+
+    /// A database that was put back by hand is brought up to date, as by a restore.
+    func replayJournalIfAhead() async throws {
+        let replayed = try await store.write {
+            try journal.isAhead(of: $0) ? $0.recover(with: journal, master: master) : 0
+        }
+        if replayed > 0 { log("The database is older than its journal, so \(replayed) entries were replayed.") }
+    }
+}

@@ -1,0 +1,119 @@
+import CurfewCore
+import CurfewCrypto
+import CurfewProtocol
+import CurfewStore
+import CurfewSystem
+
+/// `curfew-server backup` and `restore`.
+package struct Backup: Sendable {
+    package struct Restored: Encodable, Sendable {
+        package var profile: String
+        package var replayed: Int
+        /// Where the server that was in the folder has gone.
+        package var previous: String?
+        package var warnings: [String] = []
+        package var changed = true
+    }
+
+    private let folder: ServerFolder
+
+    package init(directory: String) { folder = ServerFolder(path: Files.resolved(directory)) }
+
+    /// Works while the server runs. Returns warnings.
+    package func write(to path: String) async throws -> [String] {
+        let server = try OpenFolder(folder)
+        defer { server.store.close() }
+        let (snapshot, target) = ("\(folder.path)/snapshot.db", Files.resolved(path))
+        guard ![folder.path, folder.keys].contains(Files.parent(of: target)) else {
+            throw Failure.invalid(
+                "A backup inside the server's folder would be lost with it.", hint: "Write it somewhere else.")
+        }
+        let turn = try Files.openOrCreate("\(folder.path)/backup.lock")
+        try turn.lock(waiting: true)
+        defer { withExtendedLifetime(turn) { try? Files.remove(snapshot) } }
+        try Files.remove(snapshot)
+        let others = try (Files.list(folder.path) + Files.list(folder.keys).map { "keys/\($0)" }).filter { name in
+            let file = "\(folder.path)/\(name)"
+            guard case .file(let size) = try Files.kind(of: file), size <= Limits.record else { return false }
+            return !file.hasPrefix(folder.database) && !name.hasSuffix("lock")
+                && ![folder.profile, folder.backupKey, server.journal.path].contains(file)
+        }
+        try Store.copy(folder.database, to: snapshot)
+        try Files.replace(target) {
+            try BackupFile.write(
+                [("curfew.db", snapshot)] + others.map { ($0, "\(folder.path)/\($0)") }, to: $0,
+                for: folder.read(.backupRecipient).revealed())
+        }
+        try await server.store.write {
+            try AuditLog(master: server.master, tables: $0).record("backup", by: AuditLog.server)
+        }
+        return try
+            (Files.exists(folder.backupKey)
+            ? ["\(folder.backupKey) opens every backup, and is not in them. Move it off this machine."] : [])
+            + (server.journal.path.hasPrefix(folder.path + "/")
+                ? ["The journal is in the server's folder. Set journal in server.yaml to a file on other storage."]
+                : [])
+    }
+
+    /// Nothing in the folder is touched until the backup has been opened and the journal replayed. Without a journal,
+    /// every device must sign in.
+    package func restore(from path: String, key: String, journal: String?) async throws -> Restored {
+        let (file, secret) = try (
+            Files.openInput(path), X25519Key(seed: ServerFolder.readKey(at: key, mustBePrivate: false))
+        )
+        try Files.makeFolder(folder.path)
+        let (claim, staging) = (try folder.claim(), ServerFolder(path: "\(folder.path)/restoring"))
+        defer { withExtendedLifetime(claim) { try? Files.remove(staging.path) } }
+        try Files.remove(staging.path)
+        try Files.makeFolder(staging.keys)
+        _ = try BackupFile.read(file, key: secret, into: staging.path)
+        let configuration = try ServerConfiguration(file: staging.configuration)
+        let (master, store) = try (MasterKey(staging.read(.master)), Store(path: staging.database, create: false))
+        let (token, replayed, set) = try await store.write { tables in
+            let replayed = try tables.recover(with: journal.map { Journal(path: $0, master: master) }, master: master)
+            let name = "restored-\(Random.bytes(3).hex)"
+            try AuditLog(master: master, tables: tables).record(
+                "token_add", by: AuditLog.server, detail: "\(name): admin")
+            return (
+                try tables.addToken(TokenRequest(name: name), role: .admin, expires: nil, master: master), replayed,
+                try tables.keyChain().last?.selfSigned()
+            )
+        }
+        store.close()
+        try staging.writeProfile(url: configuration.url, pin: configuration.pin, caFile: nil, token: token)
+        var restored = Restored(
+            profile: folder.profile, replayed: replayed, previous: try install(staging, journal: configuration.journal))
+        if set?.urls != [configuration.url.text] || set?.pins.first?.bytes != configuration.pin {
+            restored.warnings.append(
+                "The address or the certificate has changed since this backup. Check server.yaml before you start.")
+        }
+        if (try? Ed25519Key(seed: folder.read(.root)))?.publicKey != set?.root.x.bytes {
+            restored.warnings.append("This backup does not have the current root key, which keys rotate needs.")
+        }
+        if journal == nil {
+            restored.warnings.append(
+                "Revocations, tokens and passwords are as in the backup. Check each device that is flagged restored.")
+        }
+        return restored
+    }
+
+    /// The configuration goes first and comes last, so that a server never starts on half of each.
+    private func install(_ staging: ServerFolder, journal: String) throws -> String? {
+        let new = try Files.list(staging.path).filter { $0 != "server.yaml" } + ["server.yaml"]
+        let extra =
+            ["curfew.db-wal", "curfew.db-shm"]
+            + (Files.parent(of: journal) == staging.path ? [String(journal.dropFirst(staging.path.count + 1))] : [])
+        let old = try Set(new + extra).sorted { $0 == "server.yaml" && $1 != $0 }.filter {
+            try Files.exists("\(folder.path)/\($0)")
+        }
+        let aside = "\(folder.path)/before-restore-\(Clocks.wallSeconds)-\(Random.bytes(2).hex)"
+        for name in old {
+            try Files.makeFolder(aside)
+            try Files.move("\(folder.path)/\(name)", to: "\(aside)/\(name)")
+        }
+        for name in new where try Files.exists("\(staging.path)/\(name)") {
+            try Files.move("\(staging.path)/\(name)", to: "\(folder.path)/\(name)")
+        }
+        return old.isEmpty ? nil : aside
+    }
+}

@@ -1,0 +1,132 @@
+import CurfewCore
+import CurfewStore
+import CurfewSystem
+
+/// The journal's file: one sealed line for each entry in the database. It can be on other storage, and a restore
+/// replays it.
+final class Journal: Sendable {
+    private static let longestLine = 1 << 20
+
+    let path: String
+    private let master: MasterKey
+    /// The last entry in the file, and where it ends. Nil until the file has been read, and after a failure.
+    private let end = Guarded<(seq: Int64, offset: Int)?>(nil)
+    private let problem = Guarded<Failure?>(nil)
+
+    init(path: String, master: MasterKey) { (self.path, self.master) = (path, master) }
+
+    var failure: Failure? { problem.current }
+
+    /// A failure holds up no revocation. It is reported, and retried.
+    @Sendable func catchUp(with tables: Tables) {
+        let outcome = Result { try end.withLock { try append(from: tables, &$0) } }
+        let new: Failure? = if case .failure(let error) = outcome { Failure(error) } else { nil }
+        if problem.withLock({ exchange(&$0, with: new) }) != new {
+            log(new.map { "The journal is behind. \($0.message)" } ?? "The journal has caught up.")
+        }
+    }
+
+    /// Whether the file knows more than the database, as after a restore by hand.
+    func isAhead(of tables: Tables) throws -> Bool {
+        guard let file = try? Files.openIfPresent(path) else { return false }
+        return try lastEntry(in: file).seq > tables.lastJournalEntry()
+    }
+
+    /// Applies what the database lacks, and returns how many entries that was.
+    func replay(into tables: Tables) throws -> Int {
+        let (file, known) = try (Files.openInput(path), tables.lastJournalEntry())
+        var (offset, seq, rest) = (0, Int64(0), Bytes())
+        while case let block = try file.read(upTo: Self.longestLine, at: offset), !block.isEmpty {
+            let lines = (rest + block).split(separator: 10, omittingEmptySubsequences: false)
+            (offset, rest) = (offset + block.count, Bytes(lines[lines.count - 1]))
+            for line in lines.dropLast() {
+                seq += 1
+                guard let (number, entry) = open(line), number == seq else { throw damaged(line: seq) }
+                if seq == known { try requireSame(entry, seq: seq, in: tables) }
+                if seq > known { try tables.replay(entry, seq: seq) }
+            }
+            guard rest.count < Self.longestLine else { throw damaged(line: seq + 1) }
+        }
+        guard seq >= known else {
+            throw Failure.invalid(
+                "\(path) ends before the backup was made.", hint: "Use the newest journal, or --require-signin.")
+        }
+        return Int(seq - known)
+    }
+
+    private func append(from tables: Tables, _ end: inout (seq: Int64, offset: Int)?) throws {
+        let file = try Files.openOrCreate(path)
+        try file.lock(waiting: true)
+        var (seq, offset) =
+            try end.take().flatMap { try $0.offset == file.size() ? $0 : nil } ?? findEnd(of: file, tables)
+        while case let entries = try tables.journalEntries(after: seq, limit: 2000), let last = entries.last {
+            let lines = try entries.flatMap {
+                "1 \($0) \(try master.seal(SecretBytes(copying: $1), as: .journal, of: "\($0)").base64URL)\n".utf8
+            }
+            try file.store(lines, at: offset)
+            (seq, offset) = (last.seq, offset + lines.count)
+        }
+        end = (seq, offset)
+    }
+
+    /// A line that a power cut tore is written over.
+    private func findEnd(of file: Descriptor, _ tables: Tables) throws -> (seq: Int64, offset: Int) {
+        let last = try lastEntry(in: file)
+        if last.seq > 0 { try requireSame(last.entry, seq: last.seq, in: tables) }
+        return (last.seq, last.offset)
+    }
+
+    private func lastEntry(in file: Descriptor) throws -> (seq: Int64, entry: Bytes, offset: Int) {
+        let start = max(0, try file.size() - 2 * Self.longestLine)
+        let tail = try file.read(upTo: 2 * Self.longestLine, at: start)
+        guard let end = tail.lastIndex(of: 10) else {
+            guard start == 0, tail.isEmpty || tail.starts(with: "1 1 ".utf8.prefix(tail.count)) else {
+                throw damaged(line: 1)
+            }
+            return (0, [], 0)
+        }
+        guard let (seq, entry) = open(tail[((tail[..<end].lastIndex(of: 10) ?? -1) + 1)..<end]) else {
+            throw damaged(line: nil)
+        }
+        return (seq, entry, start + end + 1)
+    }
+
+    private func open(_ line: ArraySlice<UInt8>) -> (seq: Int64, entry: Bytes)? {
+        let words = line.split { $0 == 32 || $0 == 13 }
+        guard words.count == 3, words[0] == [49], let seq = Int64(String(decoding: words[1], as: UTF8.self)),
+            let sealed = Bytes(base64URL: words[2]),
+            let entry = try? master.open(sealed, as: .journal, of: "\(seq)").revealed()
+        else { return nil }
+        return (seq, entry)
+    }
+
+    private func requireSame(_ entry: Bytes, seq: Int64, in tables: Tables) throws {
+        guard try tables.journalEntries(after: seq - 1, limit: 1).first?.entry != entry else { return }
+        throw Failure.invalid(
+            "\(path) is from another history of this server.", hint: "Move it away, and a new one is written.")
+    }
+
+    private func damaged(line: Int64?) -> Failure {
+        Failure.invalid("The journal is damaged, or is another server's.", hint: "Use another copy, or move it away.")
+            .located(in: path, line: line.map(Int.init))
+    }
+}
+
+extension Tables {
+    /// Makes an older copy of the database safe to serve from.
+    func recover(with journal: Journal?, master: MasterKey) throws -> Int {
+        let (now, kept) = (Clocks.wallSeconds, try lastAuditRow())
+        try assumeLeasesIssued(at: now)
+        let replayed = try journal?.replay(into: self) ?? 0
+        try assumeLeasesIssued(at: now)
+        try forgetWhatIsPending(requiringSignIn: journal == nil)
+        let signed = try lastCheckpoint()
+        try removeCheckpoints(after: kept)
+        let how = journal == nil ? "without the journal" : "with \(replayed) journal entries"
+        try AuditLog(master: master, tables: self).record(
+            "restore", by: AuditLog.server,
+            detail: "\(how); the events after \(kept) are lost"
+                + (signed > kept ? ", at least \(signed - kept) of them" : ""))
+        return replayed
+    }
+}

@@ -1,0 +1,87 @@
+import CurfewAuthority
+import CurfewCore
+import CurfewProtocol
+import CurfewStore
+import CurfewSystem
+
+extension Server {
+    static let noProvider = Failure(
+        .forbidden, "This server has no single sign-on.", hint: "Your administrator must add sso to server.yaml.")
+
+    /// In place of `prove`.
+    func pollSSO(_ call: Call) async throws -> SignedReply {
+        let (poll, key) = try selfSigned(SSOPoll.self, call)
+        var ticket = try ticket(poll.ticket, of: key)
+        guard let provider, ticket.kind == .sso else { throw Self.noProvider }
+        let answer = try await offload { [ticket] in try ticket.providerGrant.map(provider.poll) ?? .pending }
+        var grant = if let known = ticket.providerGrant { known } else { try await offload(provider.startDeviceGrant) }
+        grant.interval = (grant.interval ?? 5).clamped(to: 1...60)
+        if case .slower = answer { grant.interval? += 5 }
+        ticket.providerGrant = grant
+        var progress = SSOProgress(
+            nonce: poll.nonce, ticket: try ticket.sealed(under: master),
+            uri: grant.verificationUriComplete ?? grant.verificationUri ?? grant.verificationUrl ?? "",
+            code: grant.userCode, waitSeconds: grant.interval ?? 5)
+        if case .approved(let person) = answer {
+            ticket.settleAttestation(answer: poll.challengeAnswer)
+            progress.grant = try await store.write { [ticket] tables in
+                try self.grant(to: self.link(person, to: ticket, tables), with: ticket, nonce: poll.nonce, tables, call)
+            }
+        }
+        return try identity.reply(progress, known: call.keySet)
+    }
+
+    /// A user whom the provider refuses must sign in again on every device, which a leaver cannot do.
+    func recheckUsers(at provider: Provider) async throws {
+        var trouble: (any Error)?
+        for (user, sealed) in try store.read({
+            try $0.users(refreshedBy: Clocks.wallSeconds - provider.settings.recheckSeconds, limit: 1000)
+        }) {
+            try Task.checkCancellation()
+            let old = String(
+                decoding: try master.open(sealed, as: .refreshToken, of: "\(user.id)").revealed(), as: UTF8.self)
+            var next: String? = old
+            do { next = user.status == .revoked ? nil : try await offload { try provider.refresh(old) } } catch {
+                trouble = error
+            }
+            try await store.write { [next] tables in
+                guard try self.keep(next, replacing: sealed, of: user, tables), next == nil,
+                    var user = try tables.user(id: user.id), user.status != .revoked
+                else { return }
+                user.passwordEpoch += 1
+                try tables.save(user)
+                try self.audit(tables).record("provider_refused", by: AuditLog.server, user: user)
+            }
+        }
+        if let trouble { throw trouble }
+    }
+
+    /// The first sign-in ties the user to the provider's subject, so a name that is given out again there opens nothing.
+    private func link(_ person: Provider.Person, to ticket: Ticket, _ tables: Tables) throws -> User {
+        guard person.name.folded == ticket.user.folded, let user = try tables.user(named: ticket.user),
+            user.kind == .sso,
+            try tables.subject(of: user) ?? person.subject == person.subject
+        else {
+            throw Failure(
+                .forbidden,
+                "The provider signed in \(person.name.quoted), who is not the \(ticket.user.quoted) of this server.",
+                hint: "Use that account at the provider, or ask your administrator.")
+        }
+        guard ticket.passwordEpoch ?? user.passwordEpoch == user.passwordEpoch else { throw Ticket.expired }
+        try tables.save(subject: person.subject, of: user)
+        _ = try keep(person.refreshToken, replacing: nil, of: user, tables)
+        if person.refreshToken == nil {
+            log(
+                "The provider gave no refresh token, so only max_signin_age ends this user's access.",
+                ["user": user.name])
+        }
+        return user
+    }
+
+    private func keep(_ token: String?, replacing old: Bytes?, of user: User, _ tables: Tables) throws -> Bool {
+        let sealed = try token.map {
+            try master.seal(SecretBytes(copying: Bytes($0.utf8)), as: .refreshToken, of: "\(user.id)")
+        }
+        return try tables.save(sealedRefreshToken: sealed, replacing: old, of: user, at: Clocks.wallSeconds)
+    }
+}

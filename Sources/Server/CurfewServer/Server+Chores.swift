@@ -1,0 +1,50 @@
+import CurfewCore
+import CurfewSystem
+
+extension Server {
+    func startChores() -> [Task<Void, Never>] {
+        [every(1, followRotation), every(10, tidy), every(60, addCheckpoint)]
+            + (provider.map { provider in
+                [every(min(60, provider.settings.recheckSeconds)) { try await self.recheckUsers(at: provider) }]
+            } ?? [])
+    }
+
+    @Sendable func addCheckpoint() async throws {
+        if try store.read({ try audit($0).needsCheckpoint }) {
+            try await store.write { try self.audit($0).addCheckpoint(signedBy: self.identity) }
+        }
+    }
+
+    private func every(_ seconds: Int64, _ chore: @escaping @Sendable () async throws -> Void) -> Task<Void, Never> {
+        Task {
+            var last: Failure?
+            while (try? await Task.sleep(for: .seconds(seconds))) != nil {
+                do {
+                    try await chore()
+                    last = nil
+                } catch {
+                    if Failure(error) != last, !Task.isCancelled { log(Failure(error).message) }
+                    last = Failure(error)
+                }
+            }
+        }
+    }
+
+    @Sendable private func followRotation() throws {
+        guard
+            let new = try store.read({
+                try $0.sealedLeaseKey()?.number == identity.current.number ? nil : Identity($0, master)
+            })
+        else { return }
+        newestIdentity.withLock { $0 = new }
+        log("Key set \(new.current.number) is in use.")
+    }
+
+    @Sendable private func tidy() async throws {
+        if journal.failure != nil { try store.read(journal.catchUp) }
+        limiter.forgetIdle()
+        while !Task.isCancelled, try store.read({ try $0.hasLeftovers(at: Clocks.wallSeconds) }) {
+            try await store.write { try $0.sweepLeftovers(at: Clocks.wallSeconds) }
+        }
+    }
+}

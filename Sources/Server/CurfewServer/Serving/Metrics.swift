@@ -1,0 +1,70 @@
+import CurfewProtocol
+import CurfewSystem
+
+/// Counters in Prometheus's text format. No label holds text from a request.
+final class Metrics: Sendable {
+    private struct Counts {
+        var requests: [Int: Int] = [:]
+        var durations = [Int](repeating: 0, count: bounds.count + 1)
+        var milliseconds: Int64 = 0
+    }
+
+    private static let bounds: [Int64] = [5, 25, 100, 500, 2500]
+
+    private let routes = Guarded<[String: Counts]>([:])
+    private let verdicts = Guarded<[Verdict.Kind: Int]>([:])
+
+    func count(route: String, status: Int, milliseconds: Int64) {
+        routes.withLock { routes in
+            routes[route, default: Counts()].requests[status, default: 0] += 1
+            routes[route]?.durations[Self.bounds.firstIndex { milliseconds <= $0 } ?? Self.bounds.count] += 1
+            routes[route]?.milliseconds += milliseconds
+        }
+    }
+
+    func count(_ verdict: Verdict.Kind) { verdicts.withLock { $0[verdict, default: 0] += 1 } }
+
+    func text(of server: Server) throws -> String {
+        let (census, events) = try server.store.read { try ($0.census(at: Clocks.wallSeconds), $0.lastAuditRow()) }
+        let routes = routes.current.sorted { $0.key < $1.key }
+        func family(_ name: String, _ type: String, _ help: String, _ samples: [String]) -> [String] {
+            ["# HELP curfew_\(name) \(help)", "# TYPE curfew_\(name) \(type)"] + samples.map { "curfew_\(name)\($0)" }
+        }
+        let durations = routes.flatMap { route, counts in
+            (Self.bounds.map { "\(Double($0) / 1000)" } + ["+Inf"]).enumerated().map {
+                #"_bucket{route="\#(route)",le="\#($1)"} \#(counts.durations[...$0].reduce(0, +))"#
+            } + [
+                #"_sum{route="\#(route)"} \#(Double(counts.milliseconds) / 1000)"#,
+                #"_count{route="\#(route)"} \#(counts.durations.reduce(0, +))"#,
+            ]
+        }
+        let families = [
+            family(
+                "requests_total", "counter", "Requests answered.",
+                routes.flatMap { route, counts in
+                    counts.requests.sorted(by: <).map { #"{route="\#(route)",status="\#($0)"} \#($1)"# }
+                }),
+            family("request_duration_seconds", "histogram", "Time from a whole request to its reply.", durations),
+            family(
+                "verdicts_total", "counter", "Verdicts given at check-ins.",
+                verdicts.current.map { #"{verdict="\#($0.rawValue)"} \#($1)"# }.sorted()),
+            family(
+                "devices", "gauge", "Enrolled devices.",
+                [AccessStatus.active, .suspended, .revoked].map {
+                    #"{status="\#($0.rawValue)"} \#(census.statuses[$0] ?? 0)"#
+                }),
+            family(
+                "devices_unconfirmed", "gauge", "Devices that have not acknowledged their status.",
+                [" \(census.unconfirmed)"]),
+            family("devices_flagged", "gauge", "Devices with a flag.", [" \(census.flagged)"]),
+            family(
+                "devices_ending", "gauge", "Active devices in the last quarter of their lease.", [" \(census.ending)"]),
+            family("audit_events_total", "counter", "Events in the audit log.", [" \(events)"]),
+            family("key_set", "gauge", "The number of the key set in use.", [" \(server.identity.current.number)"]),
+            family(
+                "journal_failing", "gauge", "Whether the journal cannot be written.",
+                [server.journal.failure == nil ? " 0" : " 1"]),
+        ]
+        return families.joined().map { $0 + "\n" }.joined()
+    }
+}

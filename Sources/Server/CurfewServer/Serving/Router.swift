@@ -1,0 +1,152 @@
+import CurfewCore
+import CurfewHTTP
+import CurfewProtocol
+import CurfewSystem
+
+/// A request with the address that it really came from. Nothing in it is verified yet.
+struct Call: Sendable {
+    let head: RequestHead
+    let body: Bytes
+    let address: IPAddress
+
+    /// The number of the newest key set that the device has.
+    var keySet: Int64 {
+        head.query.cut(at: "=").flatMap { $0.before == DeviceRoutes.keySetParameter ? Int64($0.after) : nil } ?? 0
+    }
+
+    func message() throws -> JWS { try JWS(String(decoding: body, as: UTF8.self)) }
+}
+
+struct Endpoint: Sendable {
+    /// What is checked before the body is read.
+    enum Guard {
+        case none
+        /// Anyone may call it, within their address's rate.
+        case rate
+        /// A device that names its lease in a header.
+        case lease
+        case token(Permission)
+    }
+
+    var methods = ["POST"]
+    var limit = Limits.deviceRequest
+    var access = Guard.none
+    let handle: @Sendable (Call) async throws -> Response
+}
+
+/// Finds a request's endpoint, checks who may call it, and turns errors into replies.
+struct Router: Responder {
+    let server: Server
+    var endpoints: [String: Endpoint] = [:]
+
+    init(_ server: Server) {
+        self.server = server
+        addPublicRoutes()
+        addDeviceRoutes()
+        addAdminRoutes()
+        addConsoleRoutes()
+    }
+
+    func bodyLimit(for head: RequestHead, from peer: IPAddress) throws(Response) -> Int {
+        do {
+            let endpoint = try endpoint(for: head)
+            switch endpoint.access {
+            case .none: break
+            case .rate: try server.limiter.take(for: address(head, peer).site)
+            case .lease: try requireLease(head)
+            case .token(let permission): try server.store.read { try server.principal(head, $0).require(permission) }
+            }
+            return endpoint.limit
+        } catch {
+            // Refusals use up an address's rate too, but a request that is in order is never held up by them.
+            var refusal = Self.response(to: error)
+            if refusal.status != 429, let site = try? address(head, peer).site {
+                do { try server.limiter.take(for: site) } catch { refusal = Self.response(to: error) }
+            }
+            note(head, peer, refusal, since: Clocks.uptime)
+            throw refusal
+        }
+    }
+
+    func respond(to request: Request) async -> Response {
+        let (start, response): (Int64, Response)
+        start = Clocks.uptime
+        do {
+            response = try await endpoint(for: request.head).handle(
+                Call(head: request.head, body: request.body, address: address(request.head, request.peer)))
+        } catch {
+            response = Self.response(to: error)
+        }
+        note(request.head, request.peer, response, since: start)
+        return response
+    }
+
+    static func response(to error: any Error) -> Response {
+        if let response = error as? Response { return response }
+        let (status, failure) = explain(error)
+        var response = Response(status, failure)
+        if failure == Principal.unknown { response.headers.append("WWW-Authenticate: Bearer") }
+        return response
+    }
+
+    static func explain(_ error: any Error) -> (status: Int, failure: Failure) {
+        let failure = Failure(error)
+        switch failure.code {
+        case .usage, .invalidInput: return (400, failure)
+        case .untrusted, .wrongFactor: return (401, failure)
+        case .forbidden, .stale, .locked, .unenrolled: return (failure == Principal.unknown ? 401 : 403, failure)
+        case .notFound: return (404, failure)
+        case .throttled: return (429, failure)
+        case .serverUnreachable, .daemonUnreachable: return (503, failure)
+        case .failed where failure.reason == Failure.newerFormatReason: return (400, failure)
+        case .failed, .corrupt, .diskFull:
+            // The cause names the server's files, which are no business of a client.
+            log("\(failure.message) \(failure.hint)")
+            return (
+                500,
+                Failure(
+                    .failed, "The server could not complete the request.",
+                    hint: "Its log has the cause. Try again later.")
+            )
+        }
+    }
+
+    private func address(_ head: RequestHead, _ peer: IPAddress) throws -> IPAddress {
+        try server.configuration.client(peer: peer, forwardedFor: head.headers["x-forwarded-for"])
+    }
+
+    /// Devices' requests that succeed are too many to log, and so are those past the rate.
+    private func note(_ head: RequestHead, _ peer: IPAddress, _ response: Response, since start: Int64) {
+        let (route, time) = (endpoints[head.path] == nil ? "other" : head.path, Clocks.uptime - start)
+        server.metrics.count(route: route, status: response.status, milliseconds: time)
+        guard response.status != 429,
+            response.status >= 400 || head.path.utf8.starts(with: "/v1/admin/".utf8)
+                || head.path.utf8.starts(with: "/console".utf8)
+        else { return }
+        log(
+            "Request",
+            [
+                "route": route, "status": "\(response.status)", "address": (try? address(head, peer))?.text,
+                "milliseconds": "\(time)",
+            ])
+    }
+
+    private func requireLease(_ head: RequestHead) throws {
+        let (id, lease) = head.headers["authorization"]?.cut(at: " ")?.after.cut(at: ".") ?? ("", "")
+        let activity = try server.store.read { try $0.enrolment(id)?.activity }
+        guard [activity?.issuedLease, activity?.acknowledgedLease].contains(lease) else { throw Server.leaseNeeded }
+    }
+
+    private func endpoint(for head: RequestHead) throws(Response) -> Endpoint {
+        guard let endpoint = endpoints[head.path] else {
+            throw Response(
+                404, Failure(.notFound, "There is no route \(head.path.quoted).", hint: "This is a Curfew server."))
+        }
+        guard endpoint.methods.contains(head.method) else {
+            var refusal = Response(405, "This route does not take that method.", hint: "Use \(endpoint.methods[0]).")
+            refusal.headers.append("Allow: \(endpoint.methods.joined(separator: ", "))")
+            throw refusal
+        }
+        return endpoint
+    }
+}
