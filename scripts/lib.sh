@@ -29,6 +29,21 @@ need() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Unpacks Debian packages under .build/tools. Installing these would start services.
+unpack() {
+    local package
+    for package in "$@"; do
+        [[ -d .build/tools/$package ]] && continue
+        mkdir -p .build/tools
+        if ! (cd .build/tools && apt-get download -qq "$package" 2>/dev/null); then
+            apt-get update -qq >&2
+            (cd .build/tools && apt-get download -qq "$package")
+        fi
+        dpkg --extract .build/tools/"$package"_*.deb ".build/tools/$package"
+        rm .build/tools/"$package"_*.deb
+    done
+}
+
 # Builds the release programs into .build/release. With Swift's libraries linked in they start faster, and need no
 # toolchain to run.
 build() {

@@ -100,7 +100,7 @@ import Testing
         let (key, server) = (try site.folder.bytes("server/keys/root.key"), Checkout.program("curfew-server"))
         let folder = ["--dir", site.folder["server"]]
         #expect(try Child([server, "init", "--url", "https://127.0.0.1:1"] + folder).finish().status == 2)
-        #expect(try Child([server, "run"] + folder).finish().errors.contains("Another server"))
+        #expect(try Child([server, "run"] + folder).finish().errors.contains("A running server"))
         #expect(try site.folder.bytes("server/keys/root.key") == key)
     }
 }

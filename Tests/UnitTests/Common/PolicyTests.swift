@@ -28,7 +28,7 @@ struct PolicyTests {
         ("max_ofline=1h", #"Did you mean "max_offline"?"#), ("password_attempts=101", "1 to 100"),
         ("allowed_networks=10.0.0.0/33", "not an address range"), ("self_enrol=maybe", "false or true"),
         ("hardware_lease=true max_offline=unlimited max_signin_age=off", "needs a limit"),
-        ("factors=pin", "lacks password"), ("factors=password,device", "not a factor"), ("on_risk=x", "not enforced"),
+        ("factors=pin", "lacks password"), ("factors=password,device", "not a factor"), ("on_risk=x", "each level"),
         ("max_offline=31d", "max_signin_age (30d) is less"),
         ("max_offline=unlimited", "max_signin_age=off"), ("erase_after=3d", "not above"),
         ("warn_before=4d", "is more than"), ("on_clock_rollback=count_uptime", "needs max_offline_boots"),

@@ -1,0 +1,73 @@
+import CurfewCore
+import CurfewProtocol
+import CurfewRig
+import Testing
+
+@Suite(.blocking) struct ConsoleTests {
+    private func enter(_ site: Site) throws -> Browser {
+        let (browser, link) = try (Browser(), site.admin("console").url.text)
+        #expect(try browser.open(link).status == 303 && Browser().open(link).status == 403)
+        return browser
+    }
+
+    @Test func aTheftIsHandledInChromiumByKeyboard() throws {
+        let site = try Site(shimmed: false)
+        let device = try site.enrolledDevice("<script>")
+        try device.daemon.stop()
+        _ = try FakeDevice(enrolledAt: site, as: "bela")
+        let script = Checkout.root + "/Tests/Peers/console.py"
+        try Child(
+            ["python3", script, site.admin("console").url.text, device.id, site.folder.path],
+            environment: ["HOME": site.folder.path]
+        ).finish().success()
+        #expect(try site.record(of: device).reason == "<b>stolen</b>")
+        #expect(try site.admin("policy show default").policies[0].values.idle_lock == "7m")
+    }
+
+    @Test func namesStayTextInPagesAndTheExport() throws {
+        let site = try Site(shimmed: false)
+        for name in ["<script>\"x", "=1+1"] { try site.admin("user add", name) }
+        let (browser, base) = (try enter(site), "https://\(site.place.text)/console")
+        for page in [
+            "users", "audit", "user?name=%3Cscript%3E%22x", "user?name=%3Cscript%3E", "devices?q=%3Cscript%3E",
+        ] {
+            let text = try browser.open("\(base)/\(page)").text
+            #expect(text.contains("&#60;script&#62;") && !text.contains("<script"))
+        }
+        let export = try browser.open("\(base)/audit.csv").text
+        #expect(export.contains(#","'=1+1","#) && export.contains(#","<script>""x","#) && !export.contains("\"=1"))
+        #expect(try browser.open(base, "-i").text.contains("Content-Security-Policy: default-src 'none'"))
+    }
+
+    @Test func aChangeNeedsASessionItsFormAndTheRole() throws {
+        let site = try Site(shimmed: false)
+        let (device, base) = (try FakeDevice(enrolledAt: site), "https://\(site.place.text)/console")
+        let admin = try enter(site)
+        let token = try site.admin("token add eye --role auditor").token.text
+        let auditor = try Browser()
+        try auditor.open(
+            Tree(
+                site.post(AdminRoutes.openConsole.path, Bytes("{}".utf8), headers: ["Authorization: Bearer \(token)"])
+                    .body
+            ).url.text)
+        let (own, other) = try (admin.open(base).formToken, auditor.open(base).formToken)
+        func revoke(_ browser: Browser, _ form: String) throws -> Int {
+            try browser.open("\(base)/status", "-d", "id=\(device.id)&to=revoked&form=\(form)").status
+        }
+        #expect(
+            try [revoke(Browser(), own), revoke(admin, ""), revoke(admin, other), revoke(auditor, other)] == [
+                403, 403, 403, 403,
+            ])
+        for page in ["users", "user", "policy", "device"] {
+            #expect(
+                try auditor.open("\(base)/\(page)", "-d", "name=amara&id=\(device.id)&do=invite&form=\(other)").status
+                    == 403)
+        }
+        #expect(
+            try admin.open("\(base)/status?id=\(device.id)&to=revoked").status == 200
+                && device.checkIn().verdict == .lease)
+        #expect(try revoke(admin, own) == 303 && device.checkIn().verdict == .revoked)
+        try site.admin("token revoke eye")
+        #expect(try auditor.open(base).status == 403)
+    }
+}

@@ -1,0 +1,124 @@
+import CurfewCore
+import CurfewProtocol
+import CurfewRig
+import CurfewSystem
+import Testing
+
+@Suite(.blocking) struct RecoveryTests {
+    /// The server's folder is lost. The key and the journal were kept apart.
+    private func loseAndRestore(_ site: Site, withJournal: Bool = true) throws {
+        try site.server.stop()
+        for name in ["backup.key", "journal"] { try Files.move(site.folder["server/\(name)"], to: site.folder[name]) }
+        try Files.remove(site.folder["server"])
+        let arguments = "restore \(site.folder["backup"]) --key \(site.folder["backup.key"])"
+        #expect(try site.operate(arguments).status == 2)
+        try site.operate(arguments + (withJournal ? " --journal \(site.folder["journal"])" : " --require-signin"))
+            .success()
+        try site.start()
+    }
+
+    @Test func aRestoreUndoesNoRevocationPasswordOrKey() throws {
+        let site = try Site()
+        let (stolen, honest) = try (site.enrolledDevice(), site.enrolledDevice("bela"))
+        let token = try site.admin("token add old --role admin").token.text
+        try site.operate("backup", site.folder["backup"]).success()
+        #expect(try !site.folder.read("backup").contains("amara"))
+        try stolen.daemon.stop()
+        try site.admin("device revoke", stolen.id)
+        try site.admin("token revoke old")
+        try site.operate("keys rotate").success()
+        try honest.run("passwd", typing: [honest.person.password, "another long password"]).success()
+        let later = try site.enrolledDevice("chen")
+        try later.unlock().success()
+        let key = try later.run("key disk").success().key
+        try site.admin("unshare ward --user bela")
+
+        try loseAndRestore(site)
+        try stolen.start()
+        try stolen.wait(until: "unenrolled revoked")
+        for device in [honest, later] { try device.run("checkin").success() }
+        #expect(try honest.run("sync").json.records == 0 && later.doorCode() == "4711")
+        #expect(try site.admin("key export \(later.id) disk").key == key)
+        #expect(
+            try site.post(AdminRoutes.listUsers.path, Bytes("{}".utf8), headers: ["Authorization: Bearer \(token)"])
+                .status == 401)
+        #expect(try site.admin("audit verify").ok == true && site.events("--type restore").count == 1)
+        try site.admin("user suspend chen")
+        #expect(!site.server.log.contains("journal"))
+    }
+
+    @Test func withoutTheJournalEveryDeviceIsFlaggedAndNoneErases() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        try site.operate("backup", site.folder["backup"]).success()
+        try loseAndRestore(site, withJournal: false)
+        #expect(
+            try device.run("checkin").summary == "4 stale signin_required"
+                && site.record(of: device).flags == ["restored"])
+        try device.signInAgain().success()
+        try device.unlock().success()
+        #expect(try device.doorCode() == "4711")
+    }
+
+    @Test func aDatabasePutBackByHandIsCaughtUpFromTheJournal() throws {
+        let site = try Site()
+        let device = try FakeDevice(enrolledAt: site)
+        try site.configure("journal: ../journal")
+        let putBack = try site.backUp()
+        try site.admin("user revoke amara")
+        try putBack()
+        #expect(try device.checkIn().verdict == .revoked)
+    }
+
+    @Test func aBadBackupKeyOrJournalChangesNothing() throws {
+        let (site, other) = try (Site(), Site())
+        try site.operate("backup", site.folder["backup"]).success()
+        try site.admin("user add amara")
+        let (backup, journal) = try (
+            site.folder.bytes("backup"), site.folder.read("server/journal").split(separator: "\n")
+        )
+        func restore(_ file: String = "backup", key: Site? = nil, journal: String? = nil) throws -> Int32 {
+            try site.operate(
+                "restore \(site.folder[file]) --key \((key ?? site).folder["server/backup.key"]) --journal \(journal ?? site.folder["server/journal"])"
+            ).status
+        }
+        #expect(try restore() == 1)
+        try site.server.stop()
+        try site.folder.write("cut", bytes: backup.dropLast(20))
+        #expect(
+            try [restore("cut"), restore(key: other), restore(journal: other.folder["server/journal"])] == [9, 2, 2])
+        for lines in [Array(journal.prefix(1)), [journal[0]] + journal[2...]] as [[Substring]] {
+            #expect(try restore(journal: site.folder.write("short", lines.joined(separator: "\n") + "\n")) == 2)
+        }
+        #expect(try restore() == 0)
+        try site.start()
+        #expect(try site.admin("user list").users.items.count == 1)
+    }
+
+    @Test func aDeviceThatSleptThroughRotationsNeedsNoSignIn() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        try device.daemon.stop()
+        try Files.move(site.folder["server/keys/root.key"], to: site.folder["root.key"])
+        #expect(try site.operate("keys rotate").status == 2)
+        for options in ["", "--root", "--root"] {
+            try site.operate("keys rotate \(options) --root-key \(site.folder["root.key"])").success()
+        }
+        try eventually("the server follows") { site.server.log.contains("Key set 4 is in use") }
+        #expect(try site.operate("keys rotate --tls --root-key \(site.folder["root.key"])").status == 1)
+        try site.server.stop()
+        try site.operate("keys rotate --tls --root-key \(site.folder["root.key"])").success()
+        try site.folder.write(
+            "admin.yaml",
+            site.folder.read("server/admin.yaml").replacing(site.network.place.text, with: site.place.text))
+        try site.start()
+        try site.network.connect()
+        try device.start()
+        try device.run("checkin").success()
+        #expect(
+            try Set(site.operate("keys list").json.key_sets.items.map(\.root.text)).count == 3
+                && site.record(of: device).flags == [])
+        try device.person.inviteAgain()
+        try device.signIn(device.person).success()
+    }
+}

@@ -1,0 +1,111 @@
+import CurfewEnvelope
+import CurfewRig
+import CurfewSQLite
+import Testing
+
+@Suite(.blocking) struct RiskTests {
+    private static let ways = [
+        "get ward/door", "cat ward/scan", "open ward/scan --with true", "key disk", "run -- true", "put me/a b=c",
+        "rm me/a",
+    ]
+
+    /// A clean device that has used everything once.
+    private func device(at site: Site) throws -> Device {
+        try site.admin("put ward/scan --file", site.folder.write("scan", "x"))
+        let device = try Device(shimmed: false)
+        try device.signIn(site.addUser()).success()
+        try device.unlock().success()
+        for way in Self.ways { try device.run(way).success() }
+        return device
+    }
+
+    private func restart(_ device: Device, preloading: Bool) throws {
+        device.environment["LD_PRELOAD"] = preloading ? "libm.so.6" : nil
+        try device.start()
+    }
+
+    private func refusals(_ device: Device) throws -> Set<String> {
+        Set(try Self.ways.map { try device.run($0).error.reason.text })
+    }
+
+    @Test func observeOnlyReports() throws {
+        let site = try Site()
+        let device = try device(at: site)
+        try restart(device, preloading: true)
+        try device.unlock().success()
+        #expect(try refusals(device) == [""] && site.record(of: device).flags == [])
+        #expect(
+            try site.record(of: device).signals[0] == [
+                "name": "preloaded_library", "confidence": "medium", "evidence": "LD_PRELOAD=libm.so.6",
+            ])
+    }
+
+    @Test func restrictReleasesOnlyNamesAndTheServerWithholdsTheRest() throws {
+        let site = try Site(policy: "on_risk=high:restrict")
+        let device = try device(at: site)
+        site.network.cut()
+        try restart(device, preloading: true)
+        try device.unlock().success()
+        #expect(try refusals(device) == ["risk"] && device.run("ls").json.records.items.count == 2)
+        #expect(
+            try device.run("search 4711").json.records == [] && device.run("search door").json.records.items.count == 1)
+        try site.network.connect()
+        try device.run("sync").success()
+        #expect(
+            try site.record(of: device).flags == ["risk"] && !device.remains().contains { $0.contains("/documents/") })
+        site.network.cut()
+        try device.daemon.stop()
+        let bodies = try Database(path: device.folder[device.stateFile("cache.db")], create: false).all(
+            "SELECT body FROM records"
+        ) { try SealedRecord($0.bytes()) }
+        #expect(bodies.map(\.isNameOnly) == [true, true])
+        try restart(device, preloading: false)
+        try site.network.connect()
+        try device.run("sync").success()
+        try device.unlock().success()
+        #expect(try refusals(device) == [""] && site.record(of: device).flags == [])
+    }
+
+    @Test(arguments: [true, false]) func refuseClosesEveryWayIn(isKnownOffline: Bool) throws {
+        let site = try Site(policy: isKnownOffline ? "on_risk=high:refuse" : "")
+        let device = try device(at: site)
+        try device.daemon.stop()
+        if isKnownOffline { site.network.cut() } else { try site.admin("policy set default on_risk=high:refuse") }
+        try restart(device, preloading: true)
+        if !isKnownOffline {
+            #expect(try device.run("checkin").summary == "9 forbidden risk" && device.signInAgain().status == 9)
+        }
+        let unlock = try device.unlock()
+        #expect(unlock.summary == "9 forbidden risk" && unlock.prompts == [])
+        #expect(
+            try refusals(device) == ["risk"] && device.run("ls").status == 9
+                && device.run("factor add recovery_key").status == 9)
+        try restart(device, preloading: false)
+        try device.unlock().success()
+    }
+
+    @Test func stepUpNeedsOneSignIn() throws {
+        let site = try Site(policy: "on_risk=high:step_up")
+        let device = try device(at: site)
+        site.network.cut()
+        try restart(device, preloading: true)
+        #expect(try device.unlock().summary == "4 stale signin_required" && refusals(device) == ["signin_required"])
+        try site.network.connect()
+        #expect(try device.run("checkin").status == 4 && site.record(of: device).flags == ["risk"])
+        try device.signInAgain().success()
+        try device.unlock().success()
+        #expect(try refusals(device) == [""])
+    }
+
+    @Test(.enabled(if: Device.canSwitchUsers, "Only root can trace the daemon.")) func aTracerLocksAnOpenVault() throws
+    {
+        let site = try Site(policy: "on_risk=high:refuse")
+        let device = try device(at: site)
+        site.network.cut()
+        let tracer = try Child(["strace", "-e", "trace=none", "-p", "\(device.daemon.pid)"])
+        try eventually("it is attached") { tracer.errors.contains("attached") }
+        #expect(try device.doorCode() == "9 forbidden risk")
+        _ = try tracer.terminate()
+        #expect(try device.doorCode() == "3 locked")
+    }
+}

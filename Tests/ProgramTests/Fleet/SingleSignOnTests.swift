@@ -1,0 +1,61 @@
+import CurfewCore
+import CurfewRig
+import Testing
+
+@Suite(.blocking) struct SingleSignOnTests {
+    private let passcode = "my own long passcode"
+
+    private func siteWithProvider() throws -> (Site, IdentityProvider) {
+        let site = try Site(shimmed: false)
+        let provider = try IdentityProvider(for: site)
+        try site.configure(provider.settings)
+        try site.start()
+        return (site, provider)
+    }
+
+    private func approve(_ command: Child, in browser: Browser, passcode: String) throws -> Outcome {
+        try browser.open(command.nextLine().verification_uri.text + "&g_continue")
+        return try command.finish(typing: [passcode])
+    }
+
+    @Test func aUserSignsInSetsAPasscodeAndStopsRenewingOnLeaving() throws {
+        let (site, provider) = try siteWithProvider()
+        let (amara, bela, device) = try (provider.add("amara"), provider.add("bela"), Device())
+        let invite = try site.admin("user add amara@example.org --sso").invite.text
+        try site.admin("policy set default password_attempts=2")
+        #expect(try site.attempt("user add amara@example.org").status == 2)
+        let fake = try FakeDevice(site)
+        #expect(throws: Failure.self) { try fake.prove(fake.start(invite: invite), secret: [1]) }
+        #expect(try approve(device.launch("signin", [invite]), in: bela, passcode: passcode).summary == "9 forbidden")
+        let signIn = try approve(device.launch("signin", [invite]), in: amara, passcode: passcode)
+        #expect(signIn.prompts == ["new_passcode"] && signIn.json.account == "sso")
+
+        try approve(device.launch("passwd"), in: amara, passcode: passcode + "2").success()
+        for _ in 0..<2 { #expect(try device.unlock(passcode).error.message == "The passcode is wrong.") }
+        #expect(try device.standing() == "stale signin_required")
+        try approve(device.launch("signin"), in: amara, passcode: passcode).success()
+
+        provider.stop()
+        try eventually("a recheck fails") { site.server.log.contains("out of reach") }
+        try device.run("checkin").success()
+        #expect(try device.unlock(passcode).prompts == ["passcode"] && device.standing() == "unlocked")
+        try provider.start()
+        try provider.remove("amara")
+        try device.wait(until: "stale signin_required")
+        // Someone else is given the same address.
+        #expect(
+            try approve(device.launch("signin"), in: provider.add("amara2", as: "amara"), passcode: passcode).summary
+                == "9 forbidden")
+    }
+
+    @Test func theConsoleTakesOnlyThoseWithARoleInTheBrowserThatAsked() throws {
+        let (site, provider) = try siteWithProvider()
+        let base = "https://\(site.place.text)/console"
+        func callback(_ browser: Browser) throws -> String {
+            try browser.open(browser.open("\(base)/sso").location + "&g_continue").location
+        }
+        let (amara, bela) = try (provider.add("amara"), provider.add("bela"))
+        #expect(try amara.open(callback(amara)).status == 403 && amara.open(callback(bela)).status == 403)
+        #expect(try bela.open(callback(bela), "-L").text.contains("sso:bela@example.org (auditor)"))
+    }
+}

@@ -1,0 +1,848 @@
+openapi: 3.1.0
+info:
+  title: Curfew
+  version: 0.1.0
+  description: >-
+    The routes of a Curfew server, but for the pages under /console. protocol.md explains the signed messages.
+    x-roles lists the roles that may use an administrator's route. A listing's next is the after of its next page.
+paths:
+  /healthz:
+    get:
+      summary: Whether the database answers
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/Health'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /metrics:
+    get:
+      summary: Prometheus metrics. It needs no token from loopback unless there is a proxy.
+      security: [{token: []}, {}]
+      responses:
+        '200': {description: Done, content: {text/plain: {}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/keys:
+    get:
+      summary: The lease keys as a JWK set, and the chain of key sets
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/Keys'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/revocations:
+    get:
+      summary: A signed page of revoked and suspended devices
+      parameters: [{name: after, in: query, schema: {type: string}}]
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/SignedReply'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/hello:
+    post:
+      summary: Key sets and signed time
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Hello'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/SignedReply'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/signin/start:
+    post:
+      summary: Start a sign-in
+      requestBody: {$ref: '#/components/requestBodies/Signed'}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/SignedReply'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/signin/prove:
+    post:
+      summary: Give a password and a code
+      requestBody: {$ref: '#/components/requestBodies/Signed'}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/SignedReply'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/signin/sso:
+    post:
+      summary: Start or poll the provider's device grant
+      requestBody: {$ref: '#/components/requestBodies/Signed'}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/SignedReply'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/signin/finish:
+    post:
+      summary: Get the first lease
+      requestBody: {$ref: '#/components/requestBodies/Signed'}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/SignedReply'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/checkin:
+    post:
+      summary: Get a verdict
+      requestBody: {$ref: '#/components/requestBodies/Signed'}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/SignedReply'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/wait:
+    post:
+      summary: Wait up to 50 s for news
+      requestBody: {$ref: '#/components/requestBodies/Signed'}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/Change'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/sync:
+    post:
+      summary: Get a page of changes
+      requestBody: {$ref: '#/components/requestBodies/Signed'}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/SignedReply'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/download:
+    post:
+      summary: Get pieces of documents
+      requestBody: {$ref: '#/components/requestBodies/Signed'}
+      responses:
+        '200': {description: Done, content: {application/octet-stream: {}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/write:
+    post:
+      summary: Change the user's own collection
+      requestBody: {$ref: '#/components/requestBodies/Signed'}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/SignedReply'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/key:
+    post:
+      summary: Get a named key
+      requestBody: {$ref: '#/components/requestBodies/Signed'}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/SignedReply'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/password:
+    post:
+      summary: Change the password
+      requestBody: {$ref: '#/components/requestBodies/Signed'}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/SignedReply'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/events:
+    post:
+      summary: Deliver the last events of an erased enrolment
+      requestBody: {$ref: '#/components/requestBodies/Signed'}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/receipt:
+    post:
+      summary: Confirm an erasure
+      requestBody: {$ref: '#/components/requestBodies/Signed'}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/SignedReply'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/copy-report:
+    post:
+      summary: Report files found without their device key
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/CopyReport'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/policy/show:
+    post:
+      summary: Show policies
+      x-roles: [admin, helpdesk, auditor]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/PolicyName'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/PolicyList'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/policy/change:
+    post:
+      summary: Set or replace policies, or preview that
+      x-roles: [admin]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/PolicyChange'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/PolicyList'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/policy/remove:
+    post:
+      summary: Remove a policy
+      x-roles: [admin]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/PolicyName'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/Change'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/user/add:
+    post:
+      summary: Add a user, with an invite
+      x-roles: [admin]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/UserRequest'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/user/import:
+    post:
+      summary: Add and update users, all or none
+      x-roles: [admin]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/UserImport'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/UserImportReport'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/user/set:
+    post:
+      summary: Set the policy or the groups
+      x-roles: [admin]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/UserRequest'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/user/invite:
+    post:
+      summary: Invite another device
+      x-roles: [admin, helpdesk]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/UserRequest'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/user/cancel-invites:
+    post:
+      summary: Cancel unused invites
+      x-roles: [admin, helpdesk]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/UserRequest'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/user/reset:
+    post:
+      summary: Forget a credential, with an invite
+      x-roles: [admin, helpdesk]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/UserRequest'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/user/show:
+    post:
+      summary: Show a user and their devices
+      x-roles: [admin, helpdesk, auditor]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/UserRequest'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/user/list:
+    post:
+      summary: List users
+      x-roles: [admin, helpdesk, auditor]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Listing'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/UserPage'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/user/status:
+    post:
+      summary: Suspend, resume or revoke a user
+      x-roles: [admin, helpdesk]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/StatusChange'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/User'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/device/show:
+    post:
+      summary: Show a device
+      x-roles: [admin, helpdesk, auditor]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/DeviceRequest'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/Device'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/device/set:
+    post:
+      summary: Set its policy, or clear its flags
+      x-roles: [admin]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/DeviceRequest'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/Device'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/device/list:
+    post:
+      summary: List devices
+      x-roles: [admin, helpdesk, auditor]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Listing'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/DevicePage'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/device/status:
+    post:
+      summary: Suspend, resume or revoke a device
+      x-roles: [admin, helpdesk]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/StatusChange'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/Device'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/device/answer:
+    post:
+      summary: Answer a check-in by file
+      x-roles: [admin, helpdesk]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/FileRequest'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/FileAnswer'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/key/export:
+    post:
+      summary: Export a named key
+      x-roles: [admin]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/KeyExport'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/KeyExport'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/record/put:
+    post:
+      summary: Store a whole record
+      x-roles: [admin, feed]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/RecordRequest'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/RecordChange'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/record/import:
+    post:
+      summary: Stage up to 1,000 records; the batch with finish applies them all
+      x-roles: [admin, feed]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/ImportBatch'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/ImportReport'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/record/upload:
+    post:
+      summary: Upload 1 MiB of a document; a shorter piece is the last
+      x-roles: [admin, feed]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Upload'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/Uploaded'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/record/remove:
+    post:
+      summary: Remove a record or a document
+      x-roles: [admin, feed]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/RecordRequest'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/RecordChange'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/record/list:
+    post:
+      summary: List a collection
+      x-roles: [admin, feed]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Listing'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/RecordPage'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/collection/list:
+    post:
+      summary: List collections
+      x-roles: [admin, feed]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Listing'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/CollectionPage'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/collection/share:
+    post:
+      summary: Share or unshare a collection
+      x-roles: [admin]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/ShareRequest'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/Collection'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/audit/list:
+    post:
+      summary: List events
+      x-roles: [admin, auditor]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/AuditQuery'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/EventPage'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/audit/verify:
+    post:
+      summary: Check the next stretch of the audit log
+      x-roles: [admin, auditor]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/AuditCheck'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/AuditProof'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/token/add:
+    post:
+      summary: Make a token
+      x-roles: [admin]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/TokenRequest'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/Token'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/token/list:
+    post:
+      summary: List tokens
+      x-roles: [admin]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Listing'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/TokenPage'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/token/revoke:
+    post:
+      summary: Revoke a token
+      x-roles: [admin]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/TokenRequest'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/Change'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+  /v1/admin/console:
+    post:
+      summary: Make a one-time link to the console
+      x-roles: [admin, helpdesk, auditor]
+      security: [{token: []}]
+      requestBody: {required: true, content: {application/json: {schema: {$ref: '#/components/schemas/Empty'}}}}
+      responses:
+        '200': {description: Done, content: {application/json: {schema: {$ref: '#/components/schemas/ConsoleLink'}}}}
+        default: {$ref: '#/components/responses/Refusal'}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+  requestBodies:
+    Signed:
+      description: A compact JWS, signed by the device key.
+      required: true
+      content: {application/jose: {schema: {type: string}}, text/plain: {schema: {type: string}}}
+  responses:
+    Refusal:
+      description: The cause and the next step. Status 429 has Retry-After.
+      content: {application/json: {schema: {$ref: '#/components/schemas/Error'}}}
+  schemas:
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error: {$ref: '#/components/schemas/Failure'}
+    Failure:
+      type: object
+      required: [code, message, hint]
+      properties:
+        code: {type: string}
+        message: {type: string}
+        hint: {type: string}
+        reason: {type: string}
+        line: {type: integer, format: int64}
+        attempts_left: {type: integer, format: int64}
+        retry_after_seconds: {type: integer, format: int64}
+    Empty:
+      type: object
+    Change:
+      type: object
+      required: [changed]
+      properties:
+        changed: {type: boolean}
+    KeyLink:
+      type: object
+      required: [number, root, set]
+      properties:
+        number: {type: integer, format: int64}
+        root: {type: string, contentEncoding: base64url}
+        set: {type: string}
+        endorsement: {type: string}
+    SignedReply:
+      type: object
+      required: [message]
+      properties:
+        message: {type: string}
+        key_sets: {type: array, items: {$ref: '#/components/schemas/KeyLink'}}
+        objects: {type: array, items: {type: string, contentEncoding: base64url}}
+    Keys:
+      type: object
+      required: [keys, key_sets]
+      properties:
+        keys: {type: array, items: {type: object}}
+        key_sets: {type: array, items: {$ref: '#/components/schemas/KeyLink'}}
+    Health:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string}
+    Hello:
+      type: object
+      required: [nonce]
+      properties:
+        nonce: {type: string}
+    CopyReport:
+      type: object
+      required: [enrolment, witness]
+      properties:
+        enrolment: {type: string}
+        witness: {type: string, contentEncoding: base64url}
+    Listing:
+      type: object
+      properties:
+        after: {type: string}
+        limit: {type: integer, format: int64}
+        search: {type: string}
+        user: {type: string}
+        collection: {type: string}
+        unconfirmed: {type: boolean}
+        flagged: {type: boolean}
+        ending: {type: boolean}
+    PolicyName:
+      type: object
+      properties:
+        name: {type: string}
+    PolicyChange:
+      type: object
+      required: [policies, replace, dry_run]
+      properties:
+        policies: {type: object, additionalProperties: {type: object, additionalProperties: {type: string}}}
+        replace: {type: boolean}
+        dry_run: {type: boolean}
+        based_on: {type: integer, format: int64}
+    PolicyBook:
+      type: object
+      required: [version, settings]
+      properties:
+        version: {type: integer, format: int64}
+        settings: {type: object, additionalProperties: {type: object, additionalProperties: {type: string}}}
+    Affected:
+      type: object
+      required: [policy, devices, users]
+      properties:
+        policy: {type: string}
+        devices: {type: integer, format: int64}
+        users: {type: array, items: {type: string}}
+    PolicyList:
+      type: object
+      required: [book, names, changes, warnings, changed, affected]
+      properties:
+        book: {$ref: '#/components/schemas/PolicyBook'}
+        names: {type: array, items: {type: string}}
+        changes: {type: array, items: {type: string}}
+        warnings: {type: array, items: {type: string}}
+        changed: {type: boolean}
+        affected: {type: array, items: {$ref: '#/components/schemas/Affected'}}
+    UserRequest:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        policy: {type: string}
+        groups: {type: array, items: {type: string}}
+        kind: {type: string, enum: [password, sso]}
+        invite_seconds: {type: integer, format: int64}
+        reset_password: {type: boolean}
+        reset_totp: {type: boolean}
+        replace: {type: string}
+    User:
+      type: object
+      required: [name, status, kind, policy, groups, has_password, has_totp]
+      properties:
+        name: {type: string}
+        status: {type: string, enum: [active, suspended, revoked]}
+        kind: {type: string, enum: [password, sso]}
+        policy: {type: string}
+        groups: {type: array, items: {type: string}}
+        has_password: {type: boolean}
+        has_totp: {type: boolean}
+        devices: {type: array, items: {$ref: '#/components/schemas/Device'}}
+        open_invites: {type: array, items: {type: string, format: date-time}}
+        invite: {type: string}
+        invite_expires: {type: string, format: date-time}
+        changed: {type: boolean}
+        warnings: {type: array, items: {type: string}}
+    UserRow:
+      type: object
+      required: [line, user]
+      properties:
+        line: {type: integer, format: int64}
+        user: {$ref: '#/components/schemas/UserRequest'}
+    UserImport:
+      type: object
+      required: [rows, suspend_missing, dry_run]
+      properties:
+        rows: {type: array, items: {$ref: '#/components/schemas/UserRow'}}
+        suspend_missing: {type: boolean}
+        dry_run: {type: boolean}
+        max_suspend: {type: integer, format: int64}
+        kind: {type: string, enum: [password, sso]}
+    UserImportReport:
+      type: object
+      required: [added, updated, suspended, unchanged, warnings]
+      properties:
+        added: {type: array, items: {$ref: '#/components/schemas/User'}}
+        updated: {type: array, items: {type: string}}
+        suspended: {type: array, items: {type: string}}
+        unchanged: {type: integer, format: int64}
+        warnings: {type: array, items: {type: string}}
+    StatusChange:
+      type: object
+      required: [subject, status]
+      properties:
+        subject: {type: string}
+        status: {type: string, enum: [active, suspended, revoked]}
+        reason: {type: string}
+    DeviceRequest:
+      type: object
+      required: [id]
+      properties:
+        id: {type: string}
+        contents: {type: boolean}
+        policy: {type: string}
+        for_seconds: {type: integer, format: int64}
+        clear_policy: {type: boolean}
+        clear_flags: {type: boolean}
+    Signal:
+      type: object
+      required: [name, confidence, evidence]
+      properties:
+        name: {type: string}
+        confidence: {type: string}
+        evidence: {type: string}
+    Holding:
+      type: object
+      required: [collection, records, sent, state]
+      properties:
+        collection: {type: string}
+        records: {type: integer, format: int64}
+        sent: {type: string, format: date-time}
+        state: {type: string, enum: [current, behind, names_only]}
+    Device:
+      type: object
+      required: [id, user, hostname, serial, last_address, policy, policy_until, protection, hardware_lease, status, reason, confirmed, last_checked, lease_ends_by, flags, signals]
+      properties:
+        id: {type: string}
+        user: {type: string}
+        hostname: {type: string}
+        serial: {type: [string, 'null']}
+        last_address: {type: [string, 'null']}
+        policy: {type: string}
+        policy_until: {type: [string, 'null'], format: date-time}
+        protection: {type: string, enum: [software, tpm, attested_tpm]}
+        hardware_lease: {type: boolean}
+        status: {type: string, enum: [active, suspended, revoked]}
+        reason: {type: [string, 'null']}
+        confirmed: {type: boolean}
+        last_checked: {type: [string, 'null'], format: date-time}
+        lease_ends_by: {type: [string, 'null'], format: date-time}
+        flags: {type: array, items: {type: string}}
+        signals: {type: array, items: {$ref: '#/components/schemas/Signal'}}
+        contents: {type: array, items: {$ref: '#/components/schemas/Holding'}}
+        changed: {type: boolean}
+        warnings: {type: array, items: {type: string}}
+    FileRequest:
+      type: object
+      required: [messages]
+      properties:
+        messages: {type: array, items: {type: string}}
+    FileAnswer:
+      type: object
+      required: [reply, verdict, device]
+      properties:
+        reply: {type: string}
+        verdict: {type: string}
+        device: {$ref: '#/components/schemas/Device'}
+    KeyExport:
+      type: object
+      required: [device, name]
+      properties:
+        device: {type: string}
+        name: {type: string}
+        key: {type: string}
+    RecordRequest:
+      type: object
+      required: [path]
+      properties:
+        path: {type: string}
+        fields: {type: object, additionalProperties: {type: string, contentEncoding: base64url}}
+    RecordChange:
+      type: object
+      required: [path, changed, shared, removed_fields]
+      properties:
+        path: {type: string}
+        changed: {type: boolean}
+        shared: {type: boolean}
+        removed_fields: {type: array, items: {type: string}}
+    Record:
+      type: object
+      required: [path, collection, name, updated]
+      properties:
+        path: {type: string}
+        collection: {type: string}
+        name: {type: string}
+        updated: {type: string, format: date-time}
+        size: {type: integer, format: int64}
+    Upload:
+      type: object
+      required: [collection, number, bytes]
+      properties:
+        collection: {type: string}
+        number: {type: integer, format: int64}
+        bytes: {type: string, contentEncoding: base64url}
+        file: {type: string}
+    Uploaded:
+      type: object
+      required: [file]
+      properties:
+        file: {type: string}
+    ImportItem:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        fields: {type: object, additionalProperties: {type: string, contentEncoding: base64url}}
+        digest: {type: string, contentEncoding: base64url}
+        file: {type: string}
+    ImportFinish:
+      type: object
+      required: [prune]
+      properties:
+        prune: {type: boolean}
+        folder: {type: string}
+        max_delete: {type: integer, format: int64}
+    ImportBatch:
+      type: object
+      required: [collection, dry_run, items]
+      properties:
+        collection: {type: string}
+        dry_run: {type: boolean}
+        items: {type: array, items: {$ref: '#/components/schemas/ImportItem'}}
+        ticket: {type: string, contentEncoding: base64url}
+        finish: {$ref: '#/components/schemas/ImportFinish'}
+    ImportReport:
+      type: object
+      required: [added, updated, removed, removed_count, shared]
+      properties:
+        added: {type: array, items: {type: string}}
+        updated: {type: array, items: {type: string}}
+        removed: {type: array, items: {type: string}}
+        removed_count: {type: integer, format: int64}
+        shared: {type: boolean}
+        ticket: {type: string, contentEncoding: base64url}
+    ShareRequest:
+      type: object
+      required: [collection, users, groups, shared]
+      properties:
+        collection: {type: string}
+        users: {type: array, items: {type: string}}
+        groups: {type: array, items: {type: string}}
+        shared: {type: boolean}
+    Collection:
+      type: object
+      required: [name, records, users, groups]
+      properties:
+        name: {type: string}
+        records: {type: integer, format: int64}
+        users: {type: array, items: {type: string}}
+        groups: {type: array, items: {type: string}}
+        changed: {type: boolean}
+        warnings: {type: array, items: {type: string}}
+    AuditQuery:
+      type: object
+      properties:
+        since: {type: string, format: date-time}
+        until: {type: string, format: date-time}
+        after: {type: integer, format: int64}
+        newest_first: {type: boolean}
+        user: {type: string}
+        device: {type: string}
+        object: {type: string}
+        type: {type: string}
+    Event:
+      type: object
+      required: [seq, time, received, actor, type, user, device, object, detail]
+      properties:
+        seq: {type: integer, format: int64}
+        time: {type: string, format: date-time}
+        received: {type: string, format: date-time}
+        actor: {type: string}
+        type: {type: string}
+        user: {type: [string, 'null']}
+        device: {type: [string, 'null']}
+        object: {type: [string, 'null']}
+        detail: {type: [string, 'null']}
+    AuditCheck:
+      type: object
+      properties:
+        after: {type: integer, format: int64}
+        checkpoint: {type: string}
+    AuditProof:
+      type: object
+      required: [events]
+      properties:
+        events: {type: integer, format: int64}
+        checkpoint: {type: string}
+        fault: {type: string}
+    TokenRequest:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        role: {type: string, enum: [admin, helpdesk, auditor, feed]}
+        collections: {type: array, items: {type: string}}
+        expires_seconds: {type: integer, format: int64}
+    Token:
+      type: object
+      required: [name, role, collections, expires]
+      properties:
+        name: {type: string}
+        role: {type: string, enum: [admin, helpdesk, auditor, feed]}
+        collections: {type: array, items: {type: string}}
+        expires: {type: [string, 'null'], format: date-time}
+        token: {type: string}
+        changed: {type: boolean}
+    ConsoleLink:
+      type: object
+      required: [url, expires]
+      properties:
+        url: {type: string}
+        expires: {type: string, format: date-time}
+    UserPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/User'}}
+        next: {type: string}
+    DevicePage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Device'}}
+        next: {type: string}
+    RecordPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Record'}}
+        next: {type: string}
+    CollectionPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Collection'}}
+        next: {type: string}
+    EventPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Event'}}
+        next: {type: string}
+    TokenPage:
+      type: object
+      required: [items]
+      properties:
+        items: {type: array, items: {$ref: '#/components/schemas/Token'}}
+        next: {type: string}
