@@ -12,6 +12,27 @@ listen: "[::]:8443"
 certificate: keys/tls.crt
 key: keys/tls.key
 
+# What a restore must not undo. Put it on other storage. Default: journal, in this folder.
+# journal: /mnt/other/curfew-journal
+
+# text or json.
+log: text
+
+# Requests a second for each address or device, or off.
+rate_limit: 20
+
+# Single sign-on by OpenID Connect.
+# sso:
+#   issuer: https://login.example.org
+#   client_id: curfew
+#   client_secret_file: keys/sso-secret    # leave it out for a public client
+#   ca_file: office-ca.pem                 # only for a private authority
+#   scopes: [openid, email, profile, offline_access]
+#   user_claim: email                      # choose one that users cannot change
+#   recheck: 15m
+#   console:                               # who may enter it, and as what
+#     helpdesk@example.org: helpdesk
+
 # For minimum_protection=attested_tpm: the PEM certificates of the TPM makers that you trust, with their intermediates.
 # tpm_roots: tpm-makers.pem
 

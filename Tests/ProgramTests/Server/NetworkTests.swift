@@ -102,7 +102,7 @@ import Testing
         for _ in 0..<3 {
             let other = try Site()
             try site.server.stop()
-            for name in ["lease.key", "tls.key", "tls.crt"].map({ "server/keys/\($0)" }) {
+            for name in ["tls.key", "tls.crt"].map({ "server/keys/\($0)" }) {
                 try site.folder.write(name, bytes: other.folder.bytes(name))
             }
             try site.start()
