@@ -1,3 +1,8 @@
+import CurfewCommandLine
+import CurfewCore
+import CurfewRig
+import CurfewSystem
+
 enum ConsoleBench {
     static let command = Command(
         "console", summary: "The console's pages with 100,000 devices.", example: "scripts/bench console"

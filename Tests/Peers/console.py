@@ -86,7 +86,7 @@ def walk(browser: Any, link: str, device: str, folder: str) -> None:
 
 
 def main(link: str, device: str, folder: str) -> None:
-    options = webdriver.ChromeOptions()
+    options: Any = webdriver.ChromeOptions()
     options.accept_insecure_certs = True
     for flag in ("--headless", "--no-sandbox", "--disable-dev-shm-usage", "--no-proxy-server",
                  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", f"--user-data-dir={folder}/profile"):

@@ -6,6 +6,8 @@ struct CSVReader {
 
     let text: Bytes
     let separator: UInt8
+    /// For a file whose header has a space after each separator.
+    var skipsSpace = false
     private var position = 0
     /// The line that the last row began on.
     private(set) var line = 1
@@ -19,7 +21,7 @@ struct CSVReader {
             line = breaks + 1
             var cells = [try cell()]
             while position < text.count, text[position] == separator {
-                position += 1
+                position += skipsSpace && text[(position + 1)...].first == 32 ? 2 : 1
                 guard cells.count < Limits.columns else {
                     throw .invalid("The row has more than \(Limits.columns) cells.", hint: "Remove some columns.")
                 }

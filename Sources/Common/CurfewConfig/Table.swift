@@ -78,12 +78,18 @@ package struct Table {
         }
         let (width, keys) = (header.count, header.filter { $0 == "name" })
         var above = CSVReader(text, separator: reader.separator)
-        while let cells = try? above.next(), above.line < reader.line {
+        var row = try? above.next()
+        while let cells = row, above.line < reader.line {
+            defer { row = try? above.next() }
             guard width == 1 || cells.count(where: { !$0.isBlank }) < header.count(where: { !$0.isEmpty }) else {
                 throw error(
                     "This row is as wide as the one on line \(reader.line) that looks like the header.",
                     hint: "Give the header a column \"name\", and remove what is above it.", line: above.line)
             }
+        }
+        reader.skipsSpace = width > 1 && row?.dropFirst().allSatisfy { $0.first == 32 } == true
+        if reader.skipsSpace {
+            warnings.append("The header has a space after each separator, so that space is left out of the values too.")
         }
         while header.last == "" { header.removeLast() }
         columns = header.filter { !$0.isEmpty }

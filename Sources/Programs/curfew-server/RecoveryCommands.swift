@@ -74,8 +74,8 @@ enum RecoveryCommands {
         try await rotation.run()
         let set = try rotation.list().last
         try call.console.result(["key_set": set, "changed": true] as JSONObject) {
-            ["Published key set \(set?.number ?? 0). Devices follow by themselves."]
-                + (call.has("root") ? ["The root's fingerprint is now \(set?.root ?? ""). Make a new backup."] : [])
+            ["Published key set \(set?.number ?? 0). Devices follow by themselves. Make a new backup."]
+                + (call.has("root") ? ["The root's fingerprint is now \(set?.root ?? "")."] : [])
                 + (call.has("tls") ? ["Administrators' profiles need pin: \(set?.pin ?? "")"] : [])
         }
     }

@@ -74,8 +74,9 @@ package struct Authority: Sendable {
         var next = enrolment
         let isNewest = request.counter > enrolment.activity.counter
         if isNewest { (next.facts.signals, next.activity.lastChecked) = (request.signals?.bounded, now) }
-        if isNewest, enrolment.status != .revoked, request.suspended == (enrolment.status == .suspended) {
-            next.activity.acknowledgedStatus = enrolment.status
+        if enrolment.status == .active || isNewest && enrolment.status == .suspended {
+            next.activity.acknowledgedStatus =
+                request.suspended == (enrolment.status == .suspended) ? enrolment.status : nil
         }
         guard enrolment.status == .active else {
             return answer(enrolment.status == .revoked ? .revoked : .suspended, request, next)

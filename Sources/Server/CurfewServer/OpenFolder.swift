@@ -19,6 +19,7 @@ struct OpenFolder: Sendable {
         master = MasterKey(try folder.read(.master))
         journal = Journal(path: Files.resolved(configuration.journal), master: master)
         store = try Store(path: folder.database, create: false, onNews: onNews, onJournal: journal.catchUp)
+        journal.follow(store)
         guard try store.read({ try $0.setting(MasterKey.Purpose.check.rawValue) }) == master.tag(.check, of: "") else {
             throw Failure(
                 .corrupt, "\(folder.file(of: .master)) does not belong to \(folder.database).",
@@ -29,7 +30,7 @@ struct OpenFolder: Sendable {
     /// A database that was put back by hand is brought up to date, as by a restore.
     func replayJournalIfAhead() async throws {
         let replayed = try await store.write {
-            try journal.isAhead(of: $0) ? $0.recover(with: journal, master: master) : 0
+            try journal.lastSeq > $0.lastJournalEntry() ? $0.recover(with: journal, master: master) : 0
         }
         if replayed > 0 { log("The database is older than its journal, so \(replayed) entries were replayed.") }
     }

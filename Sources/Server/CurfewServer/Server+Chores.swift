@@ -41,7 +41,7 @@ extension Server {
     }
 
     @Sendable private func tidy() async throws {
-        if journal.failure != nil { try store.read(journal.catchUp) }
+        try await offload(journal.catchUp)
         limiter.forgetIdle()
         while !Task.isCancelled, try store.read({ try $0.hasLeftovers(at: Clocks.wallSeconds) }) {
             try await store.write { try $0.sweepLeftovers(at: Clocks.wallSeconds) }

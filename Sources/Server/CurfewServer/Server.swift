@@ -56,7 +56,7 @@ package final class Server: Sendable {
         }
         newestIdentity = Guarded(try store.read { try Identity($0, opened.master) })
         approver = try await Self.approver(store, master)
-        try store.read(journal.catchUp)
+        try await offload(journal.catchUp)
     }
 
     func audit(_ tables: Tables) -> AuditLog { AuditLog(master: master, tables: tables) }

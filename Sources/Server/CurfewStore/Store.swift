@@ -26,7 +26,7 @@ package final class Store: Sendable {
     /// to the journal, before anyone is answered.
     package init(
         path: String, create: Bool, onNews: @escaping @Sendable (News) -> Void = { _ in },
-        onJournal: @escaping @Sendable (Tables) -> Void = { _ in }
+        onJournal: @escaping @Sendable () -> Void = {}
     ) throws {
         self.path = path
         let database = try Database(path: path, create: create)
@@ -83,13 +83,12 @@ package final class Store: Sendable {
         return queue.jobs
     }
 
-    private static func commit(_ batch: [Job], with tables: Tables, onNews: (News) -> Void, onJournal: (Tables) -> Void)
-    {
+    private static func commit(_ batch: [Job], with tables: Tables, onNews: (News) -> Void, onJournal: () -> Void) {
         (tables.news, tables.hasJournalled) = (News(), false)
         do {
             let answers = try tables.database.transaction { try batch.map { try $0.run(tables) } }
             if tables.news != News() { onNews(tables.news) }
-            if tables.hasJournalled { onJournal(tables) }
+            if tables.hasJournalled { onJournal() }
             for answer in answers { answer() }
         } catch {
             for job in batch { job.fail(error) }

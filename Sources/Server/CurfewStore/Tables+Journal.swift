@@ -79,6 +79,9 @@ extension Tables {
         try database.run(
             "UPDATE enrolments SET password_epoch = ?, flags = flags || ',' || ? WHERE status != 'revoked'",
             Enrolment.restoredEpoch, Flag.restored.rawValue)
+        for id in try database.all("SELECT id FROM enrolments WHERE status != 'revoked'", read: { $0.text() }) {
+            try journal("enrolments", "id", id)
+        }
     }
 }
 

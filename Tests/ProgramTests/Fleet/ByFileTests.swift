@@ -42,6 +42,17 @@ import Testing
         #expect(try device.run("checkin --reply", reply).status == 9 && device.standing() == "stale suspended")
     }
 
+    @Test func aSecondSuspensionIsNotConfirmedByTheFirst() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        site.network.cut()
+        for (verb, status) in [("suspend", 4), ("suspend", 4), ("resume", 0)] {
+            try site.admin("device \(verb)", device.id)
+            #expect(try device.run("checkin --reply", answer(device, at: site)).status == status)
+        }
+        #expect(try site.admin("device suspend", device.id).confirmed == false)
+    }
+
     @Test func aRevocationAndItsReceiptTravelByFile() throws {
         let site = try Site()
         let device = try site.enrolledDevice()

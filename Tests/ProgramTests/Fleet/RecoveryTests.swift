@@ -70,6 +70,36 @@ import Testing
         #expect(try device.checkIn().verdict == .revoked)
     }
 
+    @Test func aJournalThatHangsHoldsUpNoRevocation() throws {
+        let site = try Site()
+        let device = try FakeDevice(enrolledAt: site)
+        let holder = try Files.open(site.folder["server/journal"])
+        try holder.lock(waiting: true)
+        try site.admin("device suspend", device.id)
+        #expect(
+            try site.admin("device revoke", device.id).warnings.items.count == 1 && device.checkIn().verdict == .revoked
+        )
+        let before = try holder.size()
+        try holder.abandon()
+        try eventually("it catches up") {
+            try site.folder.bytes("server/journal").count > before && site.server.log.contains("caught up")
+        }
+    }
+
+    @Test func aBackupOpensWithoutTheFilesThatItsSettingsName() throws {
+        let (site, authority) = try (Site(), PrivateCA())
+        try Files.makeFolder(site.folder["server/tpm"])
+        try Child.output("cp", authority.authority, site.folder["server/tpm/roots"])
+        try site.configure("tpm_roots: tpm/roots")
+        try site.operate("backup", site.folder["backup"]).success()
+        try site.server.stop()
+        try Files.remove(site.folder["server/tpm"])
+        let restored = try site.operate(
+            "restore \(site.folder["backup"]) --key \(site.folder["server/backup.key"]) --require-signin"
+        ).success()
+        #expect(restored.warnings[0].text.contains("tpm/roots"))
+    }
+
     @Test func aBadBackupKeyOrJournalChangesNothing() throws {
         let (site, other) = try (Site(), Site())
         try site.operate("backup", site.folder["backup"]).success()

@@ -34,6 +34,16 @@ import Testing
         }
     }
 
+    @Test func theHelpdeskCannotResetBothCredentials() throws {
+        let site = try Site()
+        _ = try FakeDevice(enrolledAt: site)
+        let token = try site.admin("token add desk --role helpdesk").token.text
+        #expect(
+            try ["password", "totp"].map {
+                try status(site, AdminRoutes.resetUser.path, token, #"{"name":"amara","reset_\#($0)":true}"#)
+            } == [200, 403])
+    }
+
     @Test func aTokenIsStoredHashedKeepsToItsCollectionAndEnds() throws {
         let site = try Site()
         for name in ["ward", "pay"] { try site.admin("put \(name)/a b=c") }

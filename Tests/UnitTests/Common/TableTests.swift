@@ -18,7 +18,7 @@ struct TableTests {
     }
 
     @Test(arguments: [
-        text, "\u{FEFF}" + text, "Name\n,\n\n" + text + ",\n\n",
+        text, "\u{FEFF}" + text, "name, code\nZoë,  007\u{A0}\nb, \"x,\"\"y\"\";\n€\"", "Name\n,\n\n" + text + ",\n\n",
         "sep=;\r\nNAME ;Code;\r\nZoë; 007\u{A0};\r\n;;\r\nb;\"x,\"\"y\"\";\n€\";",
         "Report, May\rcode\tname\r 007\u{A0}\tZoë\r\"x,\"\"y\"\";\n€\"\tb\r",
         "{\"Name\": \"Zoë\", \"code\": \" 007\\u00a0\", \"gone\": null}\r\n\n{\"name\":\"b\",\"code\":\"x,\\\"y\\\";\\n€\"}",

@@ -148,10 +148,15 @@ extension Account {
     }
 
     private func deliver(_ parcel: Ledger.Parcel) throws {
-        // Events that cannot be delivered hold up no receipt, which shows them as a gap.
+        // Events that a server which answers has failed to take three times hold up no receipt. They show as a gap.
         if let events = try? lastEvents(of: parcel) {
-            _ = try? ServerLink(parcel.trust, on: machine).post(
-                DeviceRoutes.events.path, Bytes(events.utf8), expecting: Empty.self, .sync)
+            let link = try ServerLink(parcel.trust, on: machine)
+            do { _ = try link.post(DeviceRoutes.events.path, Bytes(events.utf8), expecting: Empty.self, .sync) } catch {
+                _ = try link.serverTime()
+                guard state.withLock({ exchange(&$0.eventFailures, with: $0.eventFailures + 1) }) >= 2 else {
+                    throw error
+                }
+            }
         }
         let verdict = try ServerLink(parcel.trust, on: machine).exchange(
             DeviceRoutes.receipt, signed: parcel.signed ?? ""

@@ -21,6 +21,7 @@ final class Account: Sendable {
         var ledger: LedgerFile
         var isCopyUnreported = false
         var hasChores = false
+        var eventFailures = 0
     }
 
     let machine: Machine

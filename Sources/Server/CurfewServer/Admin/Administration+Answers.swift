@@ -8,7 +8,16 @@ extension Administration {
         var (replies, last) = ([SignedReply](), Authority.Decision?.none)
         for compact in file.messages.prefix(2 * Limits.unsentReceipts + 1) {
             let message = try JWS(compact)
-            guard var before = try tables.enrolment(message.keyId ?? "") else {
+            guard var before = try tables.enrolment(message.keyId ?? "", unfinished: message.type == Receipt.type)
+            else {
+                // What is left of an enrolment that nobody knows must not hold up the one that came after it.
+                if let receipt = try? message.unverified(Receipt.self) {
+                    replies.append(
+                        try identity.reply(
+                            Verdict(.unknown, enrolment: message.keyId ?? "", nonce: receipt.nonce, time: now), known: 0
+                        ))
+                }
+                if compact != file.messages.last { continue }
                 throw Failure(
                     .notFound, "The request is from a device that this server does not know.",
                     hint: "Check that it is the right server.")

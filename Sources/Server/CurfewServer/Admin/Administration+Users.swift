@@ -88,6 +88,8 @@ extension Administration {
         var credentials = try tables.credentials(of: user)
         if request.resetPassword == true { credentials.passwordHash = nil }
         if request.resetTotp == true { credentials.sealedTotpSecret = nil }
+        // With neither credential left, whoever has the invite is the user.
+        if credentials.passwordHash == nil, credentials.sealedTotpSecret == nil { try principal.require(.manage) }
         user.passwordEpoch += 1
         try tables.save(credentials, of: user)
         try tables.save(user)

@@ -27,7 +27,7 @@ let stylesheet = """
     .note { background: var(--tint); padding: .6rem .9rem; border-radius: 6px }
     table { width: 100%; border-collapse: collapse; overflow-wrap: break-word }
     th { text-align: left; font-weight: 500 } th, td { padding: .4rem .8rem .4rem 0; vertical-align: top }
-    td { border-top: 1px solid var(--line) } td div { max-width: 28rem }
+    td { border-top: 1px solid var(--line) } td div { max-width: 28rem } time { white-space: nowrap }
     dl { display: grid; grid-template-columns: 8.5rem 1fr; gap: .3rem 1rem; margin: 0 } dd { margin: 0 }
     .chart { display: grid; grid-template-columns: 7.5rem 1fr 4rem; gap: .35rem .8rem; align-items: center }
     .chart svg { width: 100%; height: 1rem; fill: currentColor } .chart b { text-align: right } .fine { color: var(--link) }

@@ -78,7 +78,10 @@ extension Visit {
 
     private func chart(_ census: Census) -> HTML {
         let labels =
-            ["Already ended"] + Census.horizons.dropFirst().map { "Within \(Durations.spoken($0))" } + [
+            ["Already ended"]
+            + zip(Census.horizons, Census.horizons.dropFirst()).map {
+                $0 == 0 ? "Within \(Durations.spoken($1))" : "\(Durations.spoken($0)) to \(Durations.spoken($1))"
+            } + [
                 "Later or never"
             ]
         let most = max(1, census.leaseEnds.max() ?? 0)

@@ -67,8 +67,15 @@ package struct Backup: Sendable {
         try Files.remove(staging.path)
         try Files.makeFolder(staging.keys)
         _ = try BackupFile.read(file, key: secret, into: staging.path)
-        let configuration = try ServerConfiguration(file: staging.configuration)
         let (master, store) = try (MasterKey(staging.read(.master)), Store(path: staging.database, create: false))
+        let own = Journal(
+            path: (try? ServerConfiguration(file: folder.configuration).journal) ?? "\(folder.path)/journal",
+            master: master)
+        guard own.lastSeq <= journal.map({ Journal(path: $0, master: master).lastSeq }) ?? .max else {
+            throw Failure.invalid(
+                "\(own.path) is newer than the journal that was given, or that one is damaged.",
+                hint: "Give it as --journal.")
+        }
         let (token, replayed, set) = try await store.write { tables in
             let replayed = try tables.recover(with: journal.map { Journal(path: $0, master: master) }, master: master)
             let name = "restored-\(Random.bytes(3).hex)"
@@ -80,12 +87,20 @@ package struct Backup: Sendable {
             )
         }
         store.close()
-        try staging.writeProfile(url: configuration.url, pin: configuration.pin, caFile: nil, token: token)
+        let url = try ServerURL(set?.urls[0] ?? "")
+        try staging.writeProfile(url: url, pin: set?.pins.first?.bytes, caFile: nil, token: token)
         var restored = Restored(
-            profile: folder.profile, replayed: replayed, previous: try install(staging, journal: configuration.journal))
-        if set?.urls != [configuration.url.text] || set?.pins.first?.bytes != configuration.pin {
-            restored.warnings.append(
-                "The address or the certificate has changed since this backup. Check server.yaml before you start.")
+            profile: folder.profile, replayed: replayed,
+            previous: try install(staging, keepingJournal: journal.map(Files.resolved)))
+        do {
+            let configuration = try ServerConfiguration(file: folder.configuration)
+            if set?.isAt(configuration.url, pin: configuration.pin) != true {
+                try folder.writeProfile(url: configuration.url, pin: configuration.pin, caFile: nil, token: token)
+                restored.warnings.append(
+                    "The address or the certificate has changed since this backup. Check server.yaml before you start.")
+            }
+        } catch {
+            restored.warnings.append("Put this right before you start: \(Failure(error).message)")
         }
         if (try? Ed25519Key(seed: folder.read(.root)))?.publicKey != set?.root.x.bytes {
             restored.warnings.append("This backup does not have the current root key, which keys rotate needs.")
@@ -93,16 +108,17 @@ package struct Backup: Sendable {
         if journal == nil {
             restored.warnings.append(
                 "Revocations, tokens and passwords are as in the backup. Check each device that is flagged restored.")
+            restored.warnings.append(
+                "This backup has key set \(set?.number ?? 0). If devices have seen a later one, run keys rotate until the number is above it."
+            )
         }
         return restored
     }
 
     /// The configuration goes first and comes last, so that a server never starts on half of each.
-    private func install(_ staging: ServerFolder, journal: String) throws -> String? {
+    private func install(_ staging: ServerFolder, keepingJournal journal: String?) throws -> String? {
         let new = try Files.list(staging.path).filter { $0 != "server.yaml" } + ["server.yaml"]
-        let extra =
-            ["curfew.db-wal", "curfew.db-shm"]
-            + (Files.parent(of: journal) == staging.path ? [String(journal.dropFirst(staging.path.count + 1))] : [])
+        let extra = ["curfew.db-wal", "curfew.db-shm"] + (journal == "\(folder.path)/journal" ? [] : ["journal"])
         let old = try Set(new + extra).sorted { $0 == "server.yaml" && $1 != $0 }.filter {
             try Files.exists("\(folder.path)/\($0)")
         }

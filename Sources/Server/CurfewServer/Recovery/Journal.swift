@@ -11,25 +11,35 @@ final class Journal: Sendable {
     private let master: MasterKey
     /// The last entry in the file, and where it ends. Nil until the file has been read, and after a failure.
     private let end = Guarded<(seq: Int64, offset: Int)?>(nil)
-    private let problem = Guarded<Failure?>(nil)
+    private let state = Guarded((store: Store?.none, isWriting: false, failure: Failure?.none))
 
     init(path: String, master: MasterKey) { (self.path, self.master) = (path, master) }
 
-    var failure: Failure? { problem.current }
+    var failure: Failure? { state.current.failure }
 
-    /// A failure holds up no revocation. It is reported, and retried.
-    @Sendable func catchUp(with tables: Tables) {
-        let outcome = Result { try end.withLock { try append(from: tables, &$0) } }
-        let new: Failure? = if case .failure(let error) = outcome { Failure(error) } else { nil }
-        if problem.withLock({ exchange(&$0, with: new) }) != new {
-            log(new.map { "The journal is behind. \($0.message)" } ?? "The journal has caught up.")
+    func follow(_ store: Store) { state.withLock { $0.store = store } }
+
+    /// Storage that fails or hangs holds up no revocation for more than a moment. It is reported, and retried.
+    @Sendable func catchUp() {
+        let deadline = Deadline.after(seconds: failure == nil ? 2 : 0)
+        let store: Store? = state.wait(until: deadline) { exchange(&$0.isWriting, with: true) ? nil : $0.store }
+        guard let store else { return }
+        try? Host.spawnThread { [self] in
+            let outcome = Result { try store.read { tables in try end.withLock { try append(from: tables, &$0) } } }
+            if case .failure(let error) = outcome { report(Failure(error)) } else { report(nil) }
+            state.withLock { $0.isWriting = false }
+        }
+        if state.wait(until: .after(seconds: 2), for: { $0.isWriting ? nil : true }) == nil {
+            report(Failure(.failed, "\(path) does not answer.", hint: "Check its storage."))
         }
     }
 
-    /// Whether the file knows more than the database, as after a restore by hand.
-    func isAhead(of tables: Tables) throws -> Bool {
-        guard let file = try? Files.openIfPresent(path) else { return false }
-        return try lastEntry(in: file).seq > tables.lastJournalEntry()
+    /// The number of the file's last entry, or 0 if it cannot be read.
+    var lastSeq: Int64 { (try? lastEntry(in: Files.open(path)).seq) ?? 0 }
+
+    private func report(_ new: Failure?) {
+        guard state.withLock({ exchange(&$0.failure, with: new) }) != new else { return }
+        log(new.map { "The journal is behind. \($0.message) \($0.hint)" } ?? "The journal has caught up.")
     }
 
     /// Applies what the database lacks, and returns how many entries that was.

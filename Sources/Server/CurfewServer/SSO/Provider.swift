@@ -133,9 +133,10 @@ final class Provider: Sendable {
     func refresh(_ refreshToken: String) throws -> String? {
         let (reply, tokens) = try token([("grant_type", "refresh_token"), ("refresh_token", refreshToken)])
         if reply.status == 200, tokens?.accessToken != nil { return tokens?.refreshToken ?? refreshToken }
-        guard tokens?.error == "invalid_grant" || reply.status == 400 && reply.body.isEmpty else {
-            throw trouble(reply)
-        }
+        guard tokens?.error != "invalid_grant" else { return nil }
+        // Some providers refuse with an empty 400, as a broken proxy might. Another request tells the two apart.
+        guard reply.status == 400, reply.body.isEmpty else { throw trouble(reply) }
+        _ = try startDeviceGrant()
         return nil
     }
 

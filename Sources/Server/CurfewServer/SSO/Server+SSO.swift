@@ -68,8 +68,9 @@ extension Server {
                 hint: "Use that account at the provider, or ask your administrator.")
         }
         guard ticket.passwordEpoch ?? user.passwordEpoch == user.passwordEpoch else { throw Ticket.expired }
-        try tables.save(subject: person.subject, of: user)
+        // In this order the journal gets the token too, so a restored server still notices a leaver.
         _ = try keep(person.refreshToken, replacing: nil, of: user, tables)
+        try tables.save(subject: person.subject, of: user)
         if person.refreshToken == nil {
             log(
                 "The provider gave no refresh token, so only max_signin_age ends this user's access.",
