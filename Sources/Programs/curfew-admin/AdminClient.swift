@@ -39,7 +39,12 @@ struct AdminClient {
             )
             .value(Reply.self, from: url.text)
         } catch let error as TransportError {
-            throw error.failure(reaching: url.text)
+            let failure = error.failure(reaching: url.text)
+            guard case .untrusted = error, case .pins = trust else { throw failure }
+            throw failure.with(
+                hint:
+                    "If the server has a new certificate, put its pin in your profile. curfew-server keys list --json has it."
+            )
         }
     }
 

@@ -45,7 +45,8 @@ enum AuditCommands {
                 ]
             }
             return rows.isEmpty
-                ? ["No events."] : Console.table([["SEQ", "TIME", "WHO", "WHAT", "USER", "DEVICE", "DETAILS"]] + rows)
+                ? [query.type.map { "No events of exactly the type \($0.quoted)." } ?? "No events."]
+                : Console.table([["SEQ", "TIME", "WHO", "WHAT", "USER", "DEVICE", "DETAILS"]] + rows)
         }
     }
 
@@ -60,7 +61,9 @@ enum AuditCommands {
             if let fault = proof.fault {
                 throw Failure(
                     .corrupt, "The audit log is not whole. \(fault)",
-                    hint: "Compare the server's database with a backup.")
+                    hint:
+                        "A restore explains events that are missing after its backup: see curfew-admin audit --type restore. Otherwise compare with a backup."
+                )
             }
             check.after = proof.events
             guard let checkpoint = proof.checkpoint else { continue }

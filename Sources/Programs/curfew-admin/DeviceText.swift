@@ -32,7 +32,12 @@ enum DeviceText {
         ]
         let flags =
             device.flags.map { flag in ["Flag", flag + (DeviceView.flagMeanings[flag].map { ": \($0)" } ?? "")] }
-            + device.signals.map { ["Signal", "\($0.name), \($0.confidence) confidence: \($0.evidence)"] }
+            + device.signals.map {
+                [
+                    "Signal",
+                    "\($0.name) (level \($0.isHigh ? "high" : "low")), \($0.confidence) confidence: \($0.evidence)",
+                ]
+            }
             + (device.contents?.isEmpty == true ? [["Holds", "nothing"]] : [])
             + (device.contents ?? []).map {
                 [

@@ -76,7 +76,10 @@ enum RecoveryCommands {
         try call.console.result(["key_set": set, "changed": true] as JSONObject) {
             ["Published key set \(set?.number ?? 0). Devices follow by themselves. Make a new backup."]
                 + (call.has("root") ? ["The root's fingerprint is now \(set?.root ?? "")."] : [])
-                + (call.has("tls") ? ["Administrators' profiles need pin: \(set?.pin ?? "")"] : [])
+                + [
+                    "Administrators' profiles must have url: \(set?.url ?? "")"
+                        + (set?.pin.map { " and pin: \($0)" } ?? "")
+                ]
         }
     }
 }

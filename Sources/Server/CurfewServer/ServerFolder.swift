@@ -61,8 +61,10 @@ struct ServerFolder: Sendable {
         if (try? key(at: path + ".next")) != nil { try Files.move(path + ".next", to: path) }
         guard try Files.exists(path), let key = try key(at: path) else {
             throw Failure.invalid(
-                "A new key set needs this server's root key, and that is not at \(path).",
-                hint: "Run: curfew-server keys rotate --dir \(self.path.shellWord) --root-key FILE")
+                "A new key set needs the root key \(set.root.kid), and \(path) is missing or is another key.",
+                hint:
+                    "With the newest root key, run: curfew-server keys rotate --dir \(self.path.shellWord) --root-key FILE"
+            )
         }
         return (path, key)
     }

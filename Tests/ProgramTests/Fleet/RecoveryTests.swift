@@ -75,7 +75,6 @@ import Testing
         let device = try FakeDevice(enrolledAt: site)
         let holder = try Files.open(site.folder["server/journal"])
         try holder.lock(waiting: true)
-        try site.admin("device suspend", device.id)
         #expect(
             try site.admin("device revoke", device.id).warnings.items.count == 1 && device.checkIn().verdict == .revoked
         )
@@ -98,6 +97,26 @@ import Testing
             "restore \(site.folder["backup"]) --key \(site.folder["server/backup.key"]) --require-signin"
         ).success()
         #expect(restored.warnings[0].text.contains("tpm/roots"))
+    }
+
+    @Test func aRehearsalAndAMistypedBackupLeaveTheJournalAlone() throws {
+        let site = try Site()
+        try site.configure("journal: \(site.folder["journal"])")
+        try site.start()
+        try site.operate("backup", site.folder["backup"]).success()
+        let (journal, server) = (
+            try site.folder.bytes("journal"), [Checkout.program("curfew-server"), "--dir", site.folder["drill"]]
+        )
+        #expect(try site.operate("backup", site.folder["journal"]).status == 2)
+        try Child(
+            server + [
+                "restore", site.folder["backup"], "--key", site.folder["server/backup.key"], "--journal",
+                site.folder["journal"],
+            ]
+        ).finish().success()
+        try Child(server + ["keys", "rotate"]).finish().success()
+        try site.admin("user add amara")
+        #expect(try site.folder.bytes("journal").starts(with: journal) && !site.server.log.contains("journal"))
     }
 
     @Test func aBadBackupKeyOrJournalChangesNothing() throws {

@@ -29,7 +29,7 @@ extension Administration {
         var view = try replace(before, with: after)
         if after.status != change.status {
             view.warnings =
-                journalWarnings + ["The device stays suspended until its user, \(after.user.name.quoted), is resumed."]
+                ["The device stays suspended until its user, \(after.user.name.quoted), is resumed."]
         }
         return view
     }
@@ -110,7 +110,6 @@ extension Administration {
         }
         var view = view(of: after)
         view.changed = after != before
-        view.warnings = journalWarnings
         return view
     }
 

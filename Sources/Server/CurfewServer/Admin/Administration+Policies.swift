@@ -73,7 +73,10 @@ extension Administration {
 
     private static func losses(under name: String, _ old: Policy, _ new: Policy) -> [String] {
         let relock = "Devices under \(name.quoted) lock until their users sign in again, and keep only their password."
+        let common =
+            "on_risk for low signals acts on every device under \(name.quoted) without Secure Boot or a hardware clock, and on high signals too."
         return (new.hardwareLease && !old.hardwareLease ? [relock] : [])
+            + (![.observe, old.terms.onRisk.low].contains(new.terms.onRisk.low) ? [common] : [])
             + Factor.allCases.filter { old.terms.allows($0) && !new.terms.allows($0) }.map {
                 "Devices under \(name.quoted) delete their \($0.noun) for good."
             }

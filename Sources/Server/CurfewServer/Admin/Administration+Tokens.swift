@@ -68,7 +68,12 @@ extension Administration {
     }
 
     func listEvents(_ query: AuditQuery) throws -> Page<AuditEvent> {
-        try audit.events(query, limit: Limits.rowsInPage)
+        let page = try audit.events(query, limit: Limits.rowsInPage)
+        // A mistyped name must not read as "nothing happened".
+        if page.items.isEmpty {
+            _ = try (query.user.map(user), query.device.map { try showDevice(DeviceRequest(id: $0)) })
+        }
+        return page
     }
 
     func verifyAudit(_ check: AuditCheck) throws -> AuditProof { try audit.verify(check, identity) }

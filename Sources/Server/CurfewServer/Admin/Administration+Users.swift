@@ -120,7 +120,7 @@ extension Administration {
             try tables.save(groups: [], of: user)
         }
         var view = try showUser(UserRequest(name: user.name))
-        (view.changed, view.warnings) = (isChanged, journalWarnings)
+        view.changed = isChanged
         return view
     }
 

@@ -31,11 +31,6 @@ struct Administration {
         try audit.record(type, by: principal.name, user: user, device: device, object: object, detail: detail)
     }
 
-    var journalWarnings: [String] {
-        server.journal.failure == nil
-            ? [] : ["The server cannot write its journal, so a restore could undo this. Its log has the cause."]
-    }
-
     var audit: AuditLog { server.audit(tables) }
     var library: Library { Library(master: master, tables: tables) }
 

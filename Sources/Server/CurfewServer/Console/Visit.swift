@@ -37,7 +37,7 @@ struct Visit {
             #"<span class="quiet">\#(admin.principal.name) (\#(admin.principal.role.rawValue))</span> <button>Sign out</button>"#
         return .page(
             title, navigation: "\(links)\(form("leave", [:], style: "", who))",
-            "\(HTML.notes(admin.journalWarnings))\(content)", status: status)
+            "\(HTML.notes(admin.server.journal.failure == nil ? [] : [Journal.warning]))\(content)", status: status)
     }
 }
 

@@ -28,6 +28,10 @@ package struct Backup: Sendable {
             throw Failure.invalid(
                 "A backup inside the server's folder would be lost with it.", hint: "Write it somewhere else.")
         }
+        guard try Files.openIfPresent(target).map(BackupFile.mayReplace) ?? true else {
+            throw Failure.invalid(
+                "\(path) exists and is not a backup, so it was left as it is.", hint: "Name the file to write.")
+        }
         let turn = try Files.openOrCreate("\(folder.path)/backup.lock")
         try turn.lock(waiting: true)
         defer { withExtendedLifetime(turn) { try? Files.remove(snapshot) } }
@@ -87,6 +91,11 @@ package struct Backup: Sendable {
             )
         }
         store.close()
+        // A rehearsal must never write to the live server's journal.
+        let settings = String(
+            decoding: try Files.read(staging.configuration, limit: Limits.configurationFile), as: UTF8.self)
+        let local = settings.replacing(/(?m)^(?=["']?journal["']?\s*:)/, with: "# ")
+        if local != settings { try Files.replace(staging.configuration, with: Bytes(local.utf8)) }
         let url = try ServerURL(set?.urls[0] ?? "")
         try staging.writeProfile(url: url, pin: set?.pins.first?.bytes, caFile: nil, token: token)
         var restored = Restored(
@@ -101,6 +110,11 @@ package struct Backup: Sendable {
             }
         } catch {
             restored.warnings.append("Put this right before you start: \(Failure(error).message)")
+        }
+        if local != settings {
+            restored.warnings.append(
+                "The journal setting is switched off, so a new one is written in this folder. Unless this is a rehearsal, set it again in server.yaml."
+            )
         }
         if (try? Ed25519Key(seed: folder.read(.root)))?.publicKey != set?.root.x.bytes {
             restored.warnings.append("This backup does not have the current root key, which keys rotate needs.")

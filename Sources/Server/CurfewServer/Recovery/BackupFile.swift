@@ -8,6 +8,10 @@ import CurfewSystem
 enum BackupFile {
     private static let magic = Bytes("CURFEWB".utf8) + [1]
 
+    static func mayReplace(_ file: Descriptor) throws -> Bool {
+        try file.size() == 0 || file.read(upTo: 7) == magic.dropLast()
+    }
+
     static func write(_ names: [(name: String, path: String)], to out: Descriptor, for recipient: Bytes) throws {
         let once = try X25519Key()
         let stream = try DocumentStream(

@@ -5,6 +5,7 @@ import CurfewSystem
 /// The journal's file: one sealed line for each entry in the database. It can be on other storage, and a restore
 /// replays it.
 final class Journal: Sendable {
+    static let warning = "The server cannot write its journal, so a restore could undo changes. Its log has the cause."
     private static let longestLine = 1 << 20
 
     let path: String
@@ -39,7 +40,9 @@ final class Journal: Sendable {
 
     private func report(_ new: Failure?) {
         guard state.withLock({ exchange(&$0.failure, with: new) }) != new else { return }
-        log(new.map { "The journal is behind. \($0.message) \($0.hint)" } ?? "The journal has caught up.")
+        log(
+            new.map { "Revocations are not reaching the journal. \($0.message) \($0.hint)" }
+                ?? "The journal has caught up.")
     }
 
     /// Applies what the database lacks, and returns how many entries that was.

@@ -4,6 +4,14 @@ import CurfewProtocol
 import CurfewStore
 import CurfewSystem
 
+/// A reply that can say that its change has not reached the journal, which is known only after the commit.
+private protocol Warned: Encodable {
+    var warnings: [String]? { get set }
+}
+
+extension DeviceView: Warned {}
+extension UserView: Warned {}
+
 /// The table of routes.
 extension Router {
     mutating func addPublicRoutes() {
@@ -126,7 +134,11 @@ extension Router {
                 try act(Administration(server, tables, as: server.principal(call.head, tables), call).allowed(route))(
                     input)
             }
-            return Response(json: try JSON.encode(output))
+            guard server.journal.failure != nil, var warned = output as? any Warned else {
+                return Response(json: try JSON.encode(output))
+            }
+            warned.warnings = (warned.warnings ?? []) + [Journal.warning]
+            return Response(json: try JSON.encode(warned))
         }
     }
 }
