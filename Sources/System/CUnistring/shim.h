@@ -1,3 +1,6 @@
+// This comes first, as libunistring renames the integer types that it uses.
+#include <stdlib.h>
+
 #include <unicase.h>
 #include <uninorm.h>
 #include <unistr.h>
