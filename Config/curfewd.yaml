@@ -22,5 +22,9 @@ device_key: tpm
 # http, https, socks5 or socks5h, with user:password@ if needed. Default: $https_proxy and $no_proxy.
 # proxy: http://proxy.example.org:3128
 
+# Shell commands, run as the daemon's user when any user's data opens or closes.
+# on_unlock: logger "opened for $CURFEW_USER"
+# on_lock: logger "closed for $CURFEW_USER"
+
 # A private authority, trusted beside the system's.
 # ca_file: /etc/curfew/office-ca.pem

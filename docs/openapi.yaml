@@ -542,7 +542,7 @@ components:
         name: {type: string}
         policy: {type: string}
         groups: {type: array, items: {type: string}}
-        kind: {type: string, enum: [password, sso]}
+        kind: {type: string, enum: [password, sso, machine]}
         invite_seconds: {type: integer, format: int64}
         reset_password: {type: boolean}
         reset_totp: {type: boolean}
@@ -553,7 +553,7 @@ components:
       properties:
         name: {type: string}
         status: {type: string, enum: [active, suspended, revoked]}
-        kind: {type: string, enum: [password, sso]}
+        kind: {type: string, enum: [password, sso, machine]}
         policy: {type: string}
         groups: {type: array, items: {type: string}}
         has_password: {type: boolean}
@@ -578,7 +578,7 @@ components:
         suspend_missing: {type: boolean}
         dry_run: {type: boolean}
         max_suspend: {type: integer, format: int64}
-        kind: {type: string, enum: [password, sso]}
+        kind: {type: string, enum: [password, sso, machine]}
     UserImportReport:
       type: object
       required: [added, updated, suspended, unchanged, warnings]

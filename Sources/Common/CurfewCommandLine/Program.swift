@@ -23,6 +23,7 @@ package struct Program: Sendable {
             options + [
                 Option("json", help: "Print the result or the error as one line of JSON."),
                 Option("help", help: "Show this help."), Option("version", help: "Show the version."),
+                Option("format", "KIND", help: "With --help: write a man page, or completions for bash, zsh or fish."),
             ]
     }
 
@@ -53,6 +54,12 @@ package struct Program: Sendable {
         if words.first == "help" { (words, values["help"]) = (Array(words.dropFirst()), []) }
         if values["version"] != nil {
             return try console.result(["version": Release.version] as JSONObject) { ["\(name) \(Release.version)"] }
+        }
+        if let format = values["format"]?.last {
+            guard values["help"] != nil else {
+                throw Failure(.usage, "--format goes with --help.", hint: "For JSON, use --json.")
+            }
+            return try console.write(Bytes(manual(as: format).map { $0 + "\n" }.joined().utf8))
         }
         let command = commands.first { words.starts(with: $0.words) }
         let group = commands.filter { $0.words.starts(with: words) }

@@ -15,15 +15,11 @@ package struct Setting: Sendable {
     var value: Value
 
     /// Reads a file whose top level may have `keys` and the format's `version`.
-    /// The keys in `refusing` are known, but nothing acts on them, so nobody may rely on them.
-    package static func load(_ path: String, keys: [String], refusing: [String] = []) throws(Failure) -> Settings {
+    package static func load(_ path: String, keys: [String]) throws(Failure) -> Settings {
         // Text pasted from a web page has no-break spaces where spaces were meant.
         let text = String(decoding: try TextFile.read(path, limit: Limits.configurationFile).text, as: UTF8.self)
             .replacing("\u{A0}", with: " ")
         let root = try YAMLParser(text: text, file: path).document()
-        if let refused = try root.members().first(where: { refusing.contains($0.key) }) {
-            throw refused.error("\(refused.key) is not supported by this release.", hint: "Leave it out.")
-        }
         if let version = try root.members().first(where: { $0.key == "version" }), try version.text() != "1" {
             throw version.error("This release reads only version 1 of the file.", hint: "Upgrade Curfew.")
         }

@@ -3,6 +3,8 @@ import CurfewCore
 /// How a user proves who they are at a sign-in. It never changes.
 package enum AccountKind: String, Codable, Sendable {
     case password, sso
+    /// Nobody is there: an invite is all that it shows, and the device key its only factor.
+    case machine
 }
 
 /// Starts the provider's device grant, or asks whether the user has approved it. The device never sees its tokens.

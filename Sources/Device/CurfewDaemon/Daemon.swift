@@ -27,6 +27,18 @@ package final class Daemon: Sendable {
         log("Stopped.")
     }
 
+    /// Destroys every local user's device key and files, for a machine that gives up Curfew. No server is told.
+    package static func eraseEverything(_ configuration: DaemonConfiguration) throws {
+        let machine = try Machine(configuration)
+        for user in try machine.users() {
+            for label in try Files.list(machine.folder(of: user)).compactMap(Label.init) {
+                try machine.keys.destroy(label)
+                try machine.place(label, of: user).remove()
+            }
+            try Files.remove(machine.folder(of: user))
+        }
+    }
+
     private init(_ machine: Machine) { self.machine = machine }
 
     private func account(of user: UInt32) -> Account {
@@ -64,7 +76,13 @@ package final class Daemon: Sendable {
         do {
             try Host.spawnThread {
                 defer { leave() }
-                client.serve { try Session(request: $0, client: client, account: self.account(of: user)).run() }
+                client.serve { request in
+                    // A login runs as root, on behalf of whoever logs in.
+                    guard request.uid ?? user == user || user == 0 && request.command.hasPrefix("login_") else {
+                        throw Failure(.forbidden, "Only a login may ask about another user.", hint: "Leave uid out.")
+                    }
+                    try Session(request: request, client: client, account: self.account(of: request.uid ?? user)).run()
+                }
             }
         } catch {
             leave()

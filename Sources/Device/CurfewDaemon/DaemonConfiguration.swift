@@ -21,17 +21,20 @@ package struct DaemonConfiguration: Sendable {
     private(set) var server: (url: ServerURL, fingerprint: Bytes)?
     private(set) var proxy: String?
     private(set) var caFile: String?
+    private(set) var onUnlock: String?
+    private(set) var onLock: String?
 
     /// Without a `file`, the usual one is read if it exists.
     package init(file: String?) throws {
         guard let file = try file ?? (Files.exists(Self.usualFile) ? Self.usualFile : nil) else { return }
-        let unsupported = ["on_unlock", "on_lock"]
+
         let settings = try Setting.load(
             file,
             keys: [
                 "state", "socket", "device_key", "server", "fingerprint", "proxy", "ca_file", "tpm_owner_password_file",
-            ],
-            refusing: unsupported)
+                "on_unlock", "on_lock",
+            ])
+        (onUnlock, onLock) = try (settings["on_unlock"]?.text(), settings["on_lock"]?.text())
         state = try settings["state"]?.path() ?? state
         socket = try settings["socket"]?.path() ?? socket
         if let setting = settings["device_key"] {

@@ -39,7 +39,7 @@ package struct StatusReport: Codable, Equatable, Sendable {
     @Nullable package var secondsLeft: Int64?
     @Nullable package var lastChecked: Timestamp?
     @Nullable package var lastSynchronized: Timestamp?
-    /// `password`, or `sso`, whose password is a passcode of this device's own.
+    /// `password`, `machine`, or `sso`, whose password is a passcode of this device's own.
     @Nullable package var account: String?
     package var onlineOnly = false
     package var protection: String

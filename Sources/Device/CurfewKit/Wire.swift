@@ -8,6 +8,9 @@ package struct WireRequest: Codable, Sendable {
     package enum Command: String, Sendable {
         case status, watch, signin, signout, checkin, sync, unlock, lock, list, get, passwd, doctor, key, hold
         case search, cat, put, remove, lend
+        case loginCheck = "login_check"
+        case loginUnlock = "login_unlock"
+        case loginAccount = "login_account"
         case writeRequest = "write_request"
         case takeReply = "take_reply"
         case addFactor = "add_factor"
@@ -28,6 +31,8 @@ package struct WireRequest: Codable, Sendable {
     package var offset: Int?
     package var length: Int?
     package var seconds: Int64?
+    /// The local user who is logging in.
+    package var uid: UInt32?
     /// Of a record to put. A document has none.
     package var fields: [String]?
     /// Whether a person answers the prompts, and can be asked again after a slip.

@@ -21,7 +21,10 @@ enum UserCommands {
     private static let add = Command(
         "user add", operands: ["NAME"], summary: "Add a user, and print the invite for their first device.",
         example: "curfew-admin user add amara --group nurses",
-        options: [policy, group, expires, Option("sso", help: "The user signs in by single sign-on, under this name.")]
+        options: [
+            policy, group, expires, Option("sso", help: "The user signs in by single sign-on, under this name."),
+            Option("machine", help: "It is an unattended device, which is asked nothing."),
+        ]
     ) { try printInvite(AdminRoutes.addUser, $0) }
 
     private static let invite = Command(
@@ -103,7 +106,10 @@ enum UserCommands {
     private static func request(_ call: Invocation) throws -> UserRequest {
         var request = UserRequest(name: call.operands[0])
         (request.policy, request.inviteSeconds) = (call.value("policy"), try call.duration("expires"))
-        (request.replace, request.kind) = (call.value("replace"), call.has("sso") ? .sso : nil)
+        guard !call.has("sso") || !call.has("machine") else { throw call.misuse("Give --sso or --machine, not both.") }
+        (request.replace, request.kind) = (
+            call.value("replace"), call.has("sso") ? .sso : call.has("machine") ? .machine : nil
+        )
         request.groups = call.has("group") || call.has("no-groups") ? call.list("group") : nil
         (request.resetPassword, request.resetTotp) = (call.has("password"), call.has("totp"))
         return request
@@ -130,8 +136,8 @@ enum UserCommands {
                 ["User", user.name], ["Status", user.status.rawValue], ["Policy", user.policy],
                 ["Groups", user.groups.isEmpty ? "none" : user.groups.joined(separator: ", ")],
             ]
-                + (user.kind == .sso
-                    ? [["Account", "single sign-on"]]
+                + (user.kind != .password
+                    ? [["Account", user.kind == .sso ? "single sign-on" : "machine"]]
                     : [
                         ["Password", user.hasPassword ? "set" : "not set"],
                         ["Authenticator", user.hasTotp ? "set" : "not set"],

@@ -15,11 +15,22 @@ enum SessionCommands {
 
     private static let unlock = Command(
         "unlock", summary: "Open your data. It needs no network.", example: "curfew unlock --with pin",
-        options: [Option("with", "FACTOR", help: "password (the default), pin, security_key or recovery_key.")]
+        options: [
+            Option("with", "FACTOR", help: "password (the default), pin, security_key or recovery_key."),
+            Option("wait", "DURATION", help: "Wait this long for the daemon and a current lease, as at boot."),
+        ]
     ) { call in
+        let deadline = Deadline.after(seconds: try call.duration("wait") ?? 0)
+        while !deadline.hasPassed, !(await isReady(call.client)) { try await Task.sleep(for: .milliseconds(500)) }
         try call.show(await call.client.unlock(with: call.value("with") ?? "password", answer: call.console.answer)) {
             [StatusText($0).headline] + ($0.changed == false ? ["It was unlocked already, so nothing was asked."] : [])
         }
+    }
+
+    /// Waiting is no use to a device that is not enrolled. One whose chip is not up yet has no device id.
+    private static func isReady(_ client: CurfewClient) async -> Bool {
+        guard let status = try? await client.status() else { return false }
+        return status.state == .unenrolled || status.state != .stale && status.device != nil
     }
 
     private static let lock = Command("lock", summary: "Close your data.", example: "curfew lock") { call in

@@ -12,6 +12,7 @@ let run = Command(
         Option("state", "DIR", help: "Default: /var/lib/curfew."),
         Option("socket", "PATH", help: "Default: $CURFEW_SOCKET, or /run/curfew/socket."),
         Option("device-key", "KIND", help: "tpm (the default), tpm:TCTI, or software:FILE outside the state folder."),
+        Option("erase-everything", help: "Destroy every user's device key and data, and exit."),
     ]
 ) { call in
     isLogJSON.withLock { $0 = call.console.isJSON }
@@ -19,6 +20,7 @@ let run = Command(
     if let state = call.value("state") { configuration.state = state }
     if let socket = call.value("socket") { configuration.socket = socket }
     if let key = call.value("device-key") { configuration.deviceKey = try DeviceKeyChoice(key) }
+    guard !call.has("erase-everything") else { return try Daemon.eraseEverything(configuration) }
     try await Daemon.run(configuration)
 }
 

@@ -194,7 +194,8 @@ package struct Authority: Sendable {
     }
 
     private func signInLeft(_ enrolment: Enrolment, _ terms: Terms) -> Int64? {
-        terms.maxSigninAgeSeconds.map { min($0, (enrolment.signedIn ?? 0) + $0 - now) }
+        enrolment.user.kind == .machine
+            ? nil : terms.maxSigninAgeSeconds.map { min($0, (enrolment.signedIn ?? 0) + $0 - now) }
     }
 
     private func issue(for request: CheckIn, to enrolment: Enrolment, isByFile: Bool = false) throws(Failure)

@@ -32,7 +32,9 @@ import Testing
         #expect(try device.signIn(site.addUser()).success().state == "locked")
     }
 
-    @Test(arguments: ["proxy: nonsense", "on_unlock: mount", "sokcet: x", "ca_file: none", "server: https://a.example"])
+    @Test(arguments: [
+        "proxy: nonsense", "on_unlock: [a, b]", "sokcet: x", "ca_file: none", "server: https://a.example",
+    ])
     func aBadDaemonSettingNamesItsLine(line: String) throws {
         let folder = try Scratch()
         let file = try folder.write("d.yaml", "state: state\ndevice_key: software:key\nsocket: socket\n\(line)\n")

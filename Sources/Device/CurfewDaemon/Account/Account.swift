@@ -27,6 +27,7 @@ final class Account: Sendable {
     let machine: Machine
     let watchers = Watchers()
     let loans = Loans()
+    let hooks: Hooks
     let state: Guarded<State>
     /// Finishes erasures and delivers receipts.
     let errands = Chore()
@@ -37,7 +38,7 @@ final class Account: Sendable {
     private let isTurnTaken = Guarded(false)
 
     init(user: UInt32, on machine: Machine) {
-        (self.user, self.machine) = (user, machine)
+        (self.user, self.machine, hooks) = (user, machine, Hooks(user: user, configuration: machine.configuration))
         state = Guarded(State(ledger: LedgerFile(folder: machine.folder(of: user))))
     }
 
@@ -155,7 +156,15 @@ final class Account: Sendable {
         }
     }
 
-    func stop() { if case .enrolled(let enrolment) = occupant { enrolment.stop() } }
+    func stop() {
+        if case .enrolled(let enrolment) = occupant { enrolment.stop() }
+        hooks.finish()
+    }
+
+    /// Whether this local user has never had an enrolment.
+    var isUntouched: Bool {
+        state.withLock { if case .nobody = $0.occupant { $0.ledger.value.lastEnding == nil } else { false } }
+    }
 
     private func load() throws {
         var ledger = state.withLock { $0.ledger }

@@ -9,7 +9,8 @@ import CurfewVault
 extension Session {
     func unlock() throws {
         let (factor, enrolment) = try (
-            Factor(named: request.factor.flatMap { $0 == "passcode" ? nil : $0 } ?? "password"), account.enrolment()
+            Factor(named: request.factor.flatMap { $0 == "passcode" || $0 == "device" ? nil : $0 } ?? "password"),
+            account.enrolment()
         )
         guard enrolment.keeper.gate.standing != .unlocked else { return try reply(changed: false) }
         try enrolment.admitUnlock(with: factor)
@@ -25,6 +26,7 @@ extension Session {
     /// It needs the password, which goes through the gate like any other attempt.
     func addFactor() throws {
         let (factor, enrolment) = try (namedFactor(), account.enrolment())
+        try requirePerson()
         try enrolment.admitUnlock(with: .password)
         guard enrolment.keeper.gate.terms.allows(factor) else { throw Refusal.notAllowed(factor).failure }
         if factor == .securityKey { try SecurityKey.requirePresence() }
@@ -54,6 +56,14 @@ extension Session {
         return true
     }
 
+    /// What a machine has in a password's place. It is no secret: the device key alone guards that wrapper.
+    static let machinePassword = Bytes("device".utf8)
+
+    func requirePerson() throws {
+        guard try account.enrolment().file.current.kind == .machine else { return }
+        throw Failure(.forbidden, "A machine account has only the device factor.", hint: "Use a person's account.")
+    }
+
     private func namedFactor() throws -> Factor {
         let factor = try Factor(named: request.factor ?? "")
         guard factor != .password else {
@@ -64,6 +74,7 @@ extension Session {
 
     /// What could not be right is a slip, not a guess, and costs no attempt.
     private func answer(for wrapper: Wrapper, of enrolment: Enrolment) throws -> HeldSecret {
+        if enrolment.file.current.kind == .machine { return HeldSecret(SecretBytes(copying: Self.machinePassword)) }
         if let credential = wrapper.credential { return try askSecurityKey(for: credential, of: enrolment) }
         switch wrapper.factor {
         case .recoveryKey: return HeldSecret(try RecoveryKey.read(client.ask(Prompt("recovery_key"))))

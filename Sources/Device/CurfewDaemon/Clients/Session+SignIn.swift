@@ -60,6 +60,7 @@ extension Session {
     /// The old password goes through the gate, so it counts like any other attempt.
     func changePassword() throws -> Bool {
         let enrolment = try account.enrolment()
+        try requirePerson()
         guard enrolment.file.current.kind == .password else { return try signIn() }
         let since = try enrolment.keeper.apply(.tick).state.counter
         _ = try enrolment.renew()
@@ -140,7 +141,11 @@ extension Session {
     private func authenticate(_ handshake: SignInHandshake) throws -> (SignInGrant, VaultKey, Secret) {
         let offer = handshake.offer
         handshake.answerChallenge()
-        guard offer.kind == .password else { return try authenticateAtProvider(handshake) }
+        if offer.kind == .sso { return try authenticateAtProvider(handshake) }
+        if offer.kind == .machine {
+            let (grant, vaultKey) = try handshake.prove(Blob([]), code: [])
+            return (grant, vaultKey, Secret(Self.machinePassword))
+        }
         let password = Secret(
             taking: try offer.needsNewPassword ? client.askNewPassword(again: isInteractive) : client.askPassword())
         let proof = try handshake.seal(password: password.bytes, as: .authenticationKey)

@@ -63,6 +63,7 @@ struct Session {
         case .put: try put()
         case .remove: try remove()
         case .lend: try lend()
+        case .loginCheck, .loginUnlock, .loginAccount: try login(command)
         case .writeRequest: try writeRequest()
         case .takeReply: try takeReply()
         case .key: try namedKey()

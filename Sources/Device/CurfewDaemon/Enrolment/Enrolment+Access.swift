@@ -8,7 +8,15 @@ import CurfewVault
 
 extension Enrolment {
     /// Throws unless the factor may be asked for.
-    func admitUnlock(with factor: Factor) throws {
+    func admitUnlock(with factor: Factor) throws { try admit { .prompt(factor, since: $0) } }
+
+    /// Throws unless the device is current. It asks for no factor, so a wait after wrong ones does not matter.
+    func admitLogin() throws {
+        do { try admit { .prompt(.password, since: $0) } } catch let failure as Failure where failure.code == .throttled
+        {}
+    }
+
+    private func admit(_ event: (_ counter: Int64) -> Gate.Event) throws {
         consultChip()
         let gate = keeper.gate
         let run = checkIns.request()
@@ -22,7 +30,7 @@ extension Enrolment {
             _ = try? checkIns.wait(for: first.run, until: first.until)
         }
         do {
-            try keeper.apply(.prompt(factor, since: gate.state.counter))
+            try keeper.apply(event(gate.state.counter))
         } catch let failure as Failure {
             throw explained(failure)
         }

@@ -27,6 +27,7 @@ extension Enrolment {
         report.lastSynchronized = cache.mark.map { Timestamp($0.time) }
         for warning in gate.warnings { report.warn(warning.code, warning.text) }
         report.account = file.current.kind.rawValue
+        if file.current.kind == .machine { (report.factors, report.allowedFactors) = (["device"], ["device"]) }
         if let risk = gate.isRefused ? Cause.risk.refusal : gate.isRestricted ? RiskRule.restriction : nil {
             report.warn("risk", "\(risk.message) \(risk.hint)")
         } else if report.state != .stale, let obstacle = news.current.verdict?.obstacle {

@@ -106,7 +106,9 @@ final class Enrolment: Sendable {
             case .erase(let ending): account.retire(self, because: ending)
             }
         }
-        if effects.isNews { account.watchers.ring() }
+        guard effects.isNews else { return }
+        account.watchers.ring()
+        account.hooks.follow(self)
     }
 
     /// A connection that was open before may be dead without a sign.

@@ -67,6 +67,8 @@ extension Administration {
 
     func inviteUser(_ request: UserRequest) throws -> UserView {
         let user = try unrevokedUser(named: request.name)
+        // A machine's invite opens its data with nothing else.
+        if user.kind == .machine { try principal.require(.manage) }
         let expires = try end(after: request.inviteSeconds ?? Self.inviteSeconds)
         let replaced = try request.replace.map { try revokeForReplacement($0, of: user) }
         let invite = StoredInvite(id: Random.token(), user: user.id, expires: expires, replaces: replaced?.id)

@@ -49,6 +49,15 @@ extension Server {
         let (proof, key) = try selfSigned(SignInProof.self, call)
         var ticket = try ticket(proof.ticket, of: key)
         ticket.settleAttestation(answer: proof.challengeAnswer)
+        guard ticket.kind != .machine else {
+            let grant = try await store.write { [ticket] tables in
+                guard ticket.invite != nil, let user = try tables.user(named: ticket.user), user.kind == .machine else {
+                    throw Self.inviteNeeded
+                }
+                return try self.grant(to: user, with: ticket, nonce: proof.nonce, tables, call)
+            }
+            return try identity.reply(grant, known: call.keySet)
+        }
         let handshake = try ticket.handshake(master)
         let attempt = Attempt(
             ticket: ticket,
@@ -120,7 +129,9 @@ extension Server {
             ticket.user = start.user ?? ""
             // A name without an account gets one kind or the other, always the same.
             let isDecoySSO = try provider != nil && master.tag(.decoyKind, of: ticket.user.folded)[0] < 128
-            ticket.kind = try tables.user(named: ticket.user)?.kind ?? (isDecoySSO ? .sso : .password)
+            ticket.kind =
+                try (tables.user(named: ticket.user)?.kind).flatMap { $0 == .machine ? nil : $0 }
+                ?? (isDecoySSO ? .sso : .password)
             return
         }
         guard invite == nil || invite?.user == user.id else {
@@ -132,6 +143,11 @@ extension Server {
         (ticket.user, ticket.passwordEpoch) = (user.name, user.passwordEpoch)
         (ticket.enrolment, ticket.invite, ticket.predecessor) = (known?.id, invite?.id, predecessor?.id)
         ticket.kind = user.kind
+        guard user.kind != .machine || invite != nil else {
+            throw Failure(
+                .forbidden, "A machine needs an invite for each sign-in.",
+                hint: "Run: curfew-admin user invite \(user.name.shellWord)")
+        }
         guard user.kind == .password else { return }
         let credentials = try tables.credentials(of: user)
         ticket.setsPassword = credentials.passwordHash == nil

@@ -1,0 +1,48 @@
+import CurfewCore
+import CurfewSystem
+import Dispatch
+
+/// Runs `on_unlock` and `on_lock` for one local user, one at a time and in turn. The gate never waits for them.
+final class Hooks: Sendable {
+    private static let seconds = 60
+
+    private let queue = DispatchQueue(label: "curfew.hooks")
+    private let configuration: DaemonConfiguration
+    private let user: UInt32
+    /// Which stretch of being unlocked the commands last ran for, or `closed`. A start runs `on_lock`, in case the
+    /// daemon was killed while it was open.
+    private let last = Guarded<Int?>(nil)
+    private static let closed = -1
+
+    init(user: UInt32, configuration: DaemonConfiguration) { (self.user, self.configuration) = (user, configuration) }
+
+    func follow(_ enrolment: Enrolment) {
+        guard configuration.onLock != nil || configuration.onUnlock != nil else { return }
+        queue.async { [self] in
+            let gate = enrolment.keeper.gate
+            let now = gate.standing == .unlocked ? gate.opening : Self.closed
+            let before = last.withLock { exchange(&$0, with: now) }
+            guard now != before else { return }
+            if before != Self.closed { run("on_lock", configuration.onLock, for: enrolment) }
+            if now != Self.closed { run("on_unlock", configuration.onUnlock, for: enrolment) }
+        }
+    }
+
+    func finish() { queue.sync {} }
+
+    private func run(_ name: String, _ command: String?, for enrolment: Enrolment) {
+        guard let command else { return }
+        let variables = [
+            "CURFEW_UID=\(user)", "CURFEW_USER=\(enrolment.user)", "CURFEW_DEVICE=\(enrolment.id)",
+            "CURFEW_SOCKET=\(configuration.socket)",
+        ]
+        do {
+            let pid = try Host.spawn(
+                ["env"] + variables + ["timeout", "--kill-after=5", "\(Self.seconds)", "/bin/sh", "-c", command],
+                detached: true)
+            if case let status = Host.wait(for: pid), status != 0 { log("\(name) ended with status \(status).") }
+        } catch {
+            log("\(name): \(Failure(error).message)")
+        }
+    }
+}
