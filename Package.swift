@@ -17,16 +17,19 @@ func program(_ name: String, uses: [Target.Dependency]) -> Target {
 let package = Package(
     name: "Curfew",
     products: [.library(name: "CurfewKit", targets: ["CurfewKit"])]
-        + ["curfew", "curfewd", "curfew-server", "curfew-admin"].map { .executable(name: $0, targets: [$0]) },
+        + ["curfew", "curfewd", "curfew-server", "curfew-admin", "curfew-sandbox"].map {
+            .executable(name: $0, targets: [$0])
+        },
     targets: [
         program("curfew", uses: ["CurfewKit", "CurfewQRCode"]),
+        program("curfew-sandbox", uses: ["CurfewKit", "CurfewCrypto"]),
         program("curfewd", uses: ["CurfewDaemon"]),
         program("curfew-server", uses: ["CurfewServer"]),
         program("curfew-admin", uses: ["CurfewProtocol", "CurfewTransport", "CurfewConfig"]),
 
         library(
             "CurfewDaemon", in: "Device",
-            uses: ["CurfewKit", "CurfewVault", "CurfewGate", "CurfewTransport", "CurfewConfig"]),
+            uses: ["CurfewKit", "CurfewVault", "CurfewGate", "CurfewTransport", "CurfewConfig", "CSystemd"]),
         library("CurfewKit", in: "Device", uses: ["CurfewSystem"]),
         library("CurfewVault", in: "Device", uses: ["CurfewDeviceKey", "CurfewSecurityKey", "CurfewSQLite"]),
         library("CurfewDeviceKey", in: "Device", uses: ["CurfewProtocol", "CurfewEnvelope", "CurfewTPM"]),
@@ -70,6 +73,7 @@ let package = Package(
         system("CQREncode", debian: "libqrencode-dev"),
         system("CSQLite", debian: "libsqlite3-dev"),
         system("CSodium", debian: "libsodium-dev"),
+        system("CSystemd", debian: "libsystemd-dev"),
         system("CTSS2", debian: "libtss2-dev"),
         system("CUnistring", debian: "libunistring-dev"),
         system("CYAML", debian: "libyaml-dev"),

@@ -5,7 +5,7 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 
 BUILD_PACKAGES=(
     libssl-dev libsqlite3-dev libargon2-dev libcurl4-openssl-dev libyaml-dev libqrencode-dev libunistring-dev
-    libsodium-dev libtss2-dev libfido2-dev libpam0g-dev gcc ca-certificates
+    libsodium-dev libtss2-dev libfido2-dev libpam0g-dev libsystemd-dev gcc ca-certificates
 )
 
 # Installs the Debian packages that are missing, or prints the command if it lacks the right to.
@@ -57,4 +57,6 @@ build() {
     swift build --configuration release --static-swift-stdlib -Xlinker "-L$PWD/.build/static" -Xswiftc -warnings-as-errors >&2
     gcc -O2 -Wall -Werror -D_FORTIFY_SOURCE=2 -fstack-protector-strong -Wl,-z,now -s -shared -fPIC \
         -o .build/release/pam_curfew.so Sources/Programs/pam_curfew/pam_curfew.c -lpam
+    gcc -O2 -Wall -Werror -Wno-nonnull-compare -Wl,-z,now -s -shared -fPIC \
+        -o .build/release/curfew-clockshift.so Tests/Shims/clockshift.c -ldl
 }

@@ -6,10 +6,10 @@ password='correct horse battery'
 
 install() { apt-get install -y -qq --no-install-recommends "$@" >/dev/null; }
 as() { runuser -u "$1" -- "${@:2}"; }
-fail() { echo "Failed: $*" >&2 && exit 1; }
+fail() { tail -n 20 /tmp/*.log >&2 || true; echo "Failed: $*" >&2 && exit 1; }
 soon() {
     for _ in $(seq 100); do "$@" >/dev/null 2>&1 && return || sleep 0.1; done
-    fail "$*"
+    "$@" || fail "$*"
 }
 
 # No systemd runs here, so each unit's command is started as its user.
@@ -20,7 +20,7 @@ start() {
 
 start_device() {
     sed -i 's|^device_key:.*|device_key: software:/var/lib/curfew-keys/key|' /etc/curfew/curfewd.yaml
-    printf 'server: https://127.0.0.1:9443\nfingerprint: %s\n' "$fingerprint" >>/etc/curfew/curfewd.yaml
+    printf 'server: https://127.0.0.1:19443\nfingerprint: %s\n' "$fingerprint" >>/etc/curfew/curfewd.yaml
     command install -d -o _curfew /run/curfew
     start curfewd
     soon curfew status
@@ -41,9 +41,9 @@ sign_in() {
 
 install /tmp/*.deb oathtool pamtester systemd procps
 [[ -z $(systemd-analyze verify --man=no curfewd.service curfew-server.service 2>&1 | tee /dev/stderr) ]] || fail "the units"
-systemd-analyze security --offline=yes --threshold=25 curfewd.service curfew-server.service | grep Overall
+systemd-analyze security --offline=yes --threshold=25 curfewd.service curfew-server.service >/tmp/security; grep Overall /tmp/security
 
-fingerprint=$(as _curfew-server curfew-server init --dir /var/lib/curfew-server --url https://127.0.0.1:9443 \
+fingerprint=$(as _curfew-server curfew-server init --dir /var/lib/curfew-server --url https://127.0.0.1:19443 \
     --allow-software-keys | awk '$1 == "Fingerprint" { print $2 }')
 start curfew-server
 soon curfew-admin policy set default self_enrol=true
@@ -75,4 +75,5 @@ pamtester login second acct_mgmt
 install /tmp/curfew_*.deb
 start_device
 [[ $(as second curfew status --json) == *'"reason":"never"'* ]] || fail "a fresh install starts empty"
+as stranger sh -ec 'cd /tmp; curfew-sandbox up; curfew-sandbox offline; curfew-sandbox advance 4d | grep stale; curfew-sandbox down'
 echo "The packages work."

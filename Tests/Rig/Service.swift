@@ -53,7 +53,9 @@ package final class Service: Sendable {
                 "LD_PRELOAD": preload, "CLOCKSHIFT": controls["clock"], "FAULTS": controls.path,
                 "SECURITY_KEY": securityKeySocket,
             ] : [:]
-        let started = try Child(arguments, environment: environment.merging(shims) { $1 })
+        // The logind of whoever runs the tests must not lock them.
+        let noBus = ["DBUS_SYSTEM_BUS_ADDRESS": "unix:path=\(controls["no-bus"])"]
+        let started = try Child(arguments, environment: noBus.merging(environment) { $1 }.merging(shims) { $1 })
         earlierLog.withLock { $0 += child.current?.errors ?? "" }
         child.withLock { $0 = started }
         try eventually("\(arguments[0]) listens") {

@@ -19,6 +19,7 @@ package final class Daemon: Sendable {
         let listener = try Sockets.listen(atPath: configuration.socket)
         for user in try daemon.machine.users() { _ = daemon.account(of: user) }
         try Host.spawnThread { daemon.accept(from: listener) }
+        try Host.spawnThread { Logind.follow(lock: daemon.lock) }
         if !Host.canLockMemory { log("Memory cannot be locked, so keys may reach swap. Raise RLIMIT_MEMLOCK.") }
         log("Listening on \(configuration.socket).")
         await stop.wait()
@@ -49,6 +50,12 @@ package final class Daemon: Sendable {
         }
         account.loadIfNeeded()
         return account
+    }
+
+    private func lock(_ user: UInt32?) {
+        for (owner, account) in accounts.current where owner == user ?? owner {
+            _ = (try? account.enrolment())?.keeper.lock()
+        }
     }
 
     private func accept(from listener: Descriptor) {

@@ -12,7 +12,7 @@ struct Janitor {
         throws
     {
         guard fcntl(loan.number, F_SETFL, 0) == 0 else { throw Failure.system("use \(loan.name)") }
-        let script = "cd /; tidy() { \(tidy); }; trap tidy EXIT; trap exit HUP INT TERM; \(start)\nread -r _"
+        let script = "cd /; tidy() { \(tidy); }; trap 'tidy \"$@\"' EXIT; trap exit HUP INT TERM; \(start)\nread -r _"
         pid = try Host.spawn(
             ["/bin/sh", "-c", script, "curfew-janitor"] + arguments, descriptors: [0: loan, 3: extra], detached: true)
     }

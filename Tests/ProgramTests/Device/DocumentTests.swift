@@ -1,4 +1,5 @@
 import CurfewCore
+import CurfewCrypto
 import CurfewEnvelope
 import CurfewHTTP
 import CurfewProtocol
@@ -196,6 +197,11 @@ import Testing
         let viewer = try device.folder.write("xdg-open", "#!/bin/sh\ncat \"$1\" >\(device.folder["seen"])\n")
         chmod(viewer, 0o700)
         device.environment["PATH"] = "\(device.folder.path):/usr/bin:/bin"
+        // In a place of its own, no other test's sweep can stand in for the janitor.
+        let memory = "/dev/shm/" + Random.bytes(8).hex
+        try Files.makeFolder(memory)
+        defer { try? Files.remove(memory) }
+        device.environment["XDG_RUNTIME_DIR"] = memory
         let opened = try device.run("open ward/scan.pdf").success()
         let folder = Files.parent(of: opened.file.text)
         #expect(try device.folder.read("seen") == "secret" && opened.in_memory == true)

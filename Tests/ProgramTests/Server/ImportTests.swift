@@ -52,6 +52,7 @@ import Testing
             batch.finish = .init(prune: false, folder: nil, maxDelete: nil)
             return batch
         }
+        try site.admin("put ward/b n=0")
         #expect(throws: Failure.self) { try site.send(AdminRoutes.importRecords, begin()) }
         var batch = try begin()
         batch.items = []

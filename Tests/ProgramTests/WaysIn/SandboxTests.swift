@@ -1,0 +1,33 @@
+import CurfewRig
+import CurfewSystem
+import Testing
+
+@Suite(.blocking) struct SandboxTests {
+    private func run(_ script: String) throws -> Outcome {
+        let folder = try Scratch()
+        let path = "\(Files.parent(of: Checkout.program("curfew"))):/usr/bin:/bin"
+        let outcome = try Child(["-C", folder.path, "bash", "-euc", script], environment: ["PATH": path]).finish()
+        #expect(try Files.list(folder.path) == [])
+        return outcome
+    }
+
+    @Test func theManualsTestPasses() throws {
+        let manual = String(decoding: try Files.read(Checkout.root + "/docs/sandbox.md", limit: 1 << 20), as: UTF8.self)
+        let outcome = try run(String(manual.split(separator: "```sh\n")[1].split(separator: "```")[0]))
+        #expect(
+            outcome.status == 0 && outcome.text.contains("stale (offline_limit)")
+                && outcome.text.contains("unenrolled (revoked)"), "\(outcome)")
+    }
+
+    @Test func eachRebootCounts() throws {
+        let outcome = try run(
+            """
+            eval "$(curfew-sandbox up)" && trap 'curfew-sandbox down' EXIT
+            curfew-admin policy set default max_offline_boots=1 >&2 && curfew checkin >&2
+            curfew-sandbox offline && curfew-sandbox reboot && curfew-sandbox reboot
+            """)
+        #expect(
+            outcome.text == "The device is locked.\nThe device is locked.\nThe device is stale (boot_limit).\n",
+            "\(outcome)")
+    }
+}
