@@ -37,6 +37,7 @@ sign_in() {
         else echo "$password"; fi >&"${COPROC[1]}"
     done
     [[ $line == *'"state":"locked"'* ]] || fail "$line"
+    wait "$!"
 }
 
 install /tmp/*.deb oathtool pamtester systemd procps
@@ -48,19 +49,19 @@ fingerprint=$(as _curfew-server curfew-server init --dir /var/lib/curfew-server 
 start curfew-server
 soon curfew-admin policy set default self_enrol=true
 start_device
-for name in first second stranger; do useradd "$name"; done
+for name in first amara stranger; do useradd "$name"; done
 curfew-admin put ward/door code=4711
 invite=$(curfew-admin user add amara)
 curfew-admin share ward --user amara
 sign_in first 0 "$invite"
-sign_in second 30 --user amara
+sign_in amara 30 --user amara
 
 pam-auth-update --enable curfew
-pamtester login second authenticate acct_mgmt <<<"$password"
-[[ $(as second curfew get ward/door code) == 4711 ]] || fail "a login unlocks"
+pamtester login amara authenticate acct_mgmt <<<"$password"
+[[ $(as amara curfew get ward/door code) == 4711 ]] || fail "a login unlocks"
 curfew-admin user suspend amara
-as second curfew checkin && fail "a suspended device checks in"
-pamtester login second acct_mgmt && fail "a suspended user logs in"
+as amara curfew checkin && fail "a suspended device checks in"
+pamtester login amara acct_mgmt && fail "a suspended user logs in"
 pamtester login stranger acct_mgmt
 pamtester login root acct_mgmt
 
@@ -71,9 +72,9 @@ cp /var/lib/old-key /tmp/key-before
 dpkg --purge curfew 2>&1 | tee /tmp/purge.log
 grep -q 'could not be destroyed' /tmp/purge.log && fail "the purge reaches the keys"
 cmp -s /var/lib/old-key /tmp/key-before && fail "the key file is overwritten"
-pamtester login second acct_mgmt
+pamtester login amara acct_mgmt
 install /tmp/curfew_*.deb
 start_device
-[[ $(as second curfew status --json) == *'"reason":"never"'* ]] || fail "a fresh install starts empty"
+[[ $(as amara curfew status --json) == *'"reason":"never"'* ]] || fail "a fresh install starts empty"
 as stranger sh -ec 'cd /tmp; curfew-sandbox up; curfew-sandbox offline; curfew-sandbox advance 4d | grep stale; curfew-sandbox down'
 echo "The packages work."

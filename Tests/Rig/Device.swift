@@ -108,7 +108,8 @@ package final class Device {
     /// What is left of any enrolment: files other than the ledger, and key slots in use.
     package func remains() throws -> [String] {
         let files = try folder.files(in: "state").filter { file in
-            !["/lock", "/ledger", "/CACHEDIR.TAG"].contains(where: file.hasSuffix) && !file.contains("/last-events-")
+            !["/lock", "/ledger", "/CACHEDIR.TAG"].contains(where: file.hasSuffix)
+                && !["/last-events-", "/enrolled/"].contains(where: file.contains)
         }
         guard chip == nil else { return files }
         let slots = try folder.bytes("device.key").enumerated().dropFirst(256)

@@ -66,7 +66,7 @@ package struct Trust: Codable, Equatable, Sendable {
     /// The address from before a move, kept until the new one has answered. A mistyped one strands no device.
     package private(set) var formerUrl: String?
 
-    /// The fingerprints of the last few roots before this one, which an invite that is still open may name.
+    /// The fingerprints of the first root and of the last few, which the configuration or an open invite may name.
     private var formerRoots: [Blob] = []
 
     package func hasHad(root fingerprint: Bytes) -> Bool {
@@ -101,7 +101,7 @@ package struct Trust: Codable, Equatable, Sendable {
             reached = next
         }
         formerUrl = [formerUrl ?? set.urls[0]].first { $0 != reached.urls[0] }
-        (set, formerRoots) = (reached, roots.suffix(4))
+        (set, formerRoots) = (reached, roots.prefix(1) + roots.dropFirst().suffix(3))
     }
 
     package mutating func heard(from url: String) { if url == set.urls[0] { formerUrl = nil } }

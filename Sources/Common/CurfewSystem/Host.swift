@@ -22,6 +22,15 @@ package enum Host {
         return text.isEmpty ? nil : text
     }
 
+    package static func name(ofUser user: UInt32) -> String? {
+        var (entry, found) = (passwd(), UnsafeMutablePointer<passwd>?.none)
+        return withUnsafeTemporaryAllocation(of: CChar.self, capacity: 16 << 10) { text in
+            guard let start = text.baseAddress, getpwuid_r(user, &entry, start, text.count, &found) == 0, found != nil
+            else { return nil }
+            return String(cString: entry.pw_name)
+        }
+    }
+
     package static var cores: Int { max(1, sysconf(Int32(_SC_NPROCESSORS_ONLN))) }
     package static var canLockMemory: Bool { LockedMemory.isAvailable }
 

@@ -1,3 +1,4 @@
+import CSystemd
 import CurfewCore
 import CurfewDeviceKey
 import CurfewKit
@@ -22,6 +23,7 @@ package final class Daemon: Sendable {
         try Host.spawnThread { Logind.follow(lock: daemon.lock) }
         if !Host.canLockMemory { log("Memory cannot be locked, so keys may reach swap. Raise RLIMIT_MEMLOCK.") }
         log("Listening on \(configuration.socket).")
+        sd_notify(1, "READY=1")
         await stop.wait()
         try? Files.remove(configuration.socket)
         for account in daemon.accounts.current.values { account.stop() }
@@ -36,7 +38,7 @@ package final class Daemon: Sendable {
                 try machine.keys.destroy(label)
                 try machine.place(label, of: user).remove()
             }
-            try Files.remove(machine.folder(of: user))
+            for path in [machine.folder(of: user), machine.marker(of: user)] { try Files.remove(path) }
         }
     }
 
@@ -53,9 +55,9 @@ package final class Daemon: Sendable {
     }
 
     private func lock(_ user: UInt32?) {
-        for (owner, account) in accounts.current where owner == user ?? owner {
-            _ = (try? account.enrolment())?.keeper.lock()
-        }
+        let locking = accounts.current.filter { $0.key == user ?? $0.key }.values
+        for account in locking { _ = (try? account.enrolment())?.keeper.lock() }
+        for account in locking { account.loans.waitUntilReturned() }
     }
 
     private func accept(from listener: Descriptor) {

@@ -3,6 +3,7 @@ import CurfewCrypto
 import CurfewDeviceKey
 import CurfewGate
 import CurfewSystem
+import Glibc
 
 /// What all users of one daemon share: the configuration, the state folder, the key store and the clocks.
 final class Machine: Sendable {
@@ -43,6 +44,16 @@ final class Machine: Sendable {
         let probe = "\(state)/probe-\(Random.bytes(4).hex)"
         try Files.replace(probe, with: Bytes(repeating: 0, count: 64 << 10))
         try Files.remove(probe)
+    }
+
+    /// Tells `pam_curfew` who has ever enrolled, while the daemon is down.
+    func marker(of user: UInt32) -> String { "\(state)/enrolled/\(user)" }
+
+    func markEnrolled(_ user: UInt32) throws {
+        let folder = Files.parent(of: marker(of: user))
+        try Files.makeFolder(folder)
+        guard chmod(folder, 0o711) == 0 else { throw Failure.system("open up \(folder)") }
+        _ = try Files.openOrCreate(marker(of: user))
     }
 
     func users() throws -> [UInt32] { try Files.list("\(state)/users").compactMap { UInt32($0) } }

@@ -194,10 +194,11 @@ extension Gate.Step {
         case .lastTryFailed:
             if gate.isErasureDue { end(.eraseAfter) }
         case .prompt(let factor, let since):
-            try admitAttempt(with: factor)
+            try requireCurrent()
             if gate.terms.onlineOnly, let held = gate.state.held, held.counter <= since {
                 throw .stale(.offlineLimit(age: gate.age ?? 0, lease: held.lease))
             }
+            try admitAttempt(with: factor)
         case .attemptBegan(let factor):
             try beginAttempt(with: factor)
         case .attemptFailed:

@@ -5,7 +5,7 @@ import CurfewSystem
 import Glibc
 
 enum DocumentCommands {
-    static let all = [cat, open]
+    static let all = [cat, openCommand]
 
     private static let cat = Command(
         "cat", operands: ["COLLECTION/NAME"], summary: "Write a document, or a part of it, to the output.",
@@ -24,13 +24,17 @@ enum DocumentCommands {
         try output.finish(size: size)
     }
 
-    private static let open = Command(
+    private static let openCommand = Command(
         "open", operands: ["COLLECTION/NAME"],
         summary: "Open a document in its usual program. The copy goes when your data locks.",
         example: "curfew open ward/handbook.pdf",
         options: [Option("with", "PROGRAM", help: "Use this program, not the one that xdg-open chooses.")]
     ) { call in
-        let (path, program) = (try RecordPath(call.operands[0]), call.value("with") ?? "xdg-open")
+        try call.console.result(await open(RecordPath(call.operands[0]), with: call.value("with") ?? "xdg-open", call))
+        { [] }
+    }
+
+    static func open(_ path: RecordPath, with program: String, _ call: Invocation) async throws -> JSONObject {
         let size = try await call.unlocking { try await call.client.read(path.text, length: 0) { _ in } }
         guard program.contains("/") || Host.has(program: program) else {
             throw Failure(
@@ -49,9 +53,7 @@ enum DocumentCommands {
             try await copy(path, to: file, call)
             let pid = try Host.spawn([program, file])
             guard case let status = try await offload({ Host.wait(for: pid) }), status != 0 else {
-                return try call.console.result(
-                    ["path": path.text, "file": file, "in_memory": isInMemory] as JSONObject
-                ) { [] }
+                return ["path": path.text, "file": file, "in_memory": isInMemory]
             }
             throw Failure(
                 .failed, "\(program) ended with status \(status).", hint: "Choose another program with --with.")

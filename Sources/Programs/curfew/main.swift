@@ -5,5 +5,5 @@ await Program(
     example: "curfew unlock && curfew get ward/door code",
     commands: SessionCommands.all + ReadingCommands.all + DocumentCommands.all + OwnCommands.all + AccountCommands.all
         + FactorCommands.all + ToolCommands.all
-        + [doctor]
+        + [doctor, Agent.command]
 ).main()

@@ -89,7 +89,7 @@ static int ask(pam_handle_t *pam, int flags, int count, const char **arguments, 
 
     // Without the daemon, its folder tells who has ever enrolled.
     struct stat status;
-    snprintf(folder, sizeof folder, "%s/users/%u", option(count, arguments, "state=", "/var/lib/curfew"), user->pw_uid);
+    snprintf(folder, sizeof folder, "%s/enrolled/%u", option(count, arguments, "state=", "/var/lib/curfew"), user->pw_uid);
     if (letter != 'N' && stat(folder, &status) != 0 && errno == ENOENT) return PAM_IGNORE;
     const char *reason = letter == 'N' ? answer + 1 : "curfewd does not answer. Ask your administrator to start it.";
     pam_syslog(pam, LOG_NOTICE, "refused user %u: %s", user->pw_uid, reason);

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <systemd/sd-bus.h>
+#include <systemd/sd-daemon.h>
 
 #define CURFEW_LOGIND "org.freedesktop.login1"
 

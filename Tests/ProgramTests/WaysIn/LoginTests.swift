@@ -21,9 +21,10 @@ import Testing
         ).finish(typing: [password])
     }
 
-    private func enrolNobody(at site: Site) throws -> Device {
-        let device = try Device(sharing: Device(), as: 65534)
-        try device.signIn(site.addUser()).success()
+    private func enrolNobody(at site: Site, as name: String = "nobody", isNamed: Bool = true) throws -> Device {
+        let settings = "server: https://\(site.network.place.text)\nfingerprint: \(site.fingerprint)"
+        let device = try Device(sharing: Device(configuration: isNamed ? settings : ""), as: 65534)
+        try device.signIn(site.addUser(name)).success()
         return device
     }
 
@@ -57,13 +58,22 @@ import Testing
         #expect(try statuses() == [true, true, true])
         try device.daemon.stop()
         #expect(try statuses() == [false, true, true])
-        for name in ["amara", "bela"] { try site.admin("user suspend", name) }
+        for name in ["nobody", "bela"] { try site.admin("user suspend", name) }
         try device.start()
         try device.wait(until: "stale suspended")
         #expect(
             try statuses() == [false, true, true] && pam(device, "nobody", "acct_mgmt").errors.contains("suspended"))
         try device.run("signout").success()
         #expect(try statuses() == [false, true, true])
+    }
+
+    @Test(arguments: [("amara", true), ("nobody", false)]) func noOtherUserOrServerVouchesForALogin(
+        name: String, isNamed: Bool
+    ) throws {
+        let site = try Site()
+        let device = try enrolNobody(at: site, as: name, isNamed: isNamed)
+        #expect(try pam(device, "nobody", "authenticate", device.person.password).status != 0)
+        #expect(try pam(device, "nobody", "acct_mgmt").errors.contains("Ask your administrator"))
     }
 
     @Test func onlyRootAsksAboutAnotherUserAndOnlyForALogin() throws {

@@ -33,7 +33,7 @@ final class Account: Sendable {
     let errands = Chore()
     /// Held while files and keys are destroyed.
     let erasing = Guarded(())
-    private let user: UInt32
+    let user: UInt32
     private let loading = Guarded(())
     private let isTurnTaken = Guarded(false)
 
@@ -113,6 +113,7 @@ final class Account: Sendable {
         do {
             try state.withLock { try $0.ledger.commit { $0.candidate = place.label } }
             new = try signIn(place, machine.keys.create(place.label))
+            try machine.markEnrolled(user)
             let parcel = try enrolmentIfUsable()?.parcel(.replaced)
             old = try state.withLock { state in
                 try state.ledger.commit { ledger in

@@ -13,6 +13,9 @@ extension Session {
         guard !account.isUntouched else { return try answer("I") }
         do {
             let enrolment = try account.enrolment()
+            if let objection = objection(to: enrolment) {
+                return try command == .loginAccount ? answer("N", objection) : answer("I")
+            }
             guard command != .loginAccount else {
                 try enrolment.admitLogin()
                 return try answer("Y")
@@ -27,5 +30,18 @@ extension Session {
         } catch let failure as Failure {
             try answer("N", "\(failure.message) \(failure.hint)")
         }
+    }
+
+    /// Anyone can sign in to a server of their own, or as a colleague. Neither may vouch for this local account.
+    private func objection(to enrolment: Enrolment) -> String? {
+        guard let root = account.machine.configuration.server?.fingerprint, enrolment.link.trust.hasHad(root: root)
+        else {
+            return "Logins need a sign-in to the server that curfewd.yaml names. Ask your administrator."
+        }
+        let local = Host.name(ofUser: account.user)?.folded
+        guard ![enrolment.user, enrolment.user.cut(at: "@")?.before ?? ""].map(\.folded).contains(local ?? "\u{0}")
+        else { return nil }
+        return
+            "This account is signed in to Curfew under another name, \(enrolment.user.quoted). Ask your administrator."
     }
 }

@@ -1,0 +1,101 @@
+import CurfewCommandLine
+import CurfewCore
+import CurfewKit
+import CurfewSystem
+
+/// For someone who never opens a terminal.
+enum Agent {
+    static let command = Command(
+        "agent", operands: ["[INVITE]"], summary: "Sign in, unlock and open a document, in windows.",
+        example: "curfew agent",
+        options: [Option("notify", help: "Stay in the background, and show each warning as a notification.")]
+    ) { call in
+        guard Host.variable("DISPLAY") ?? Host.variable("WAYLAND_DISPLAY") != nil else {
+            throw Failure(
+                .failed, "There is no desktop here.", hint: "In a terminal, use curfew unlock and curfew open.")
+        }
+        guard !call.has("notify") else { return try await notify(call.client) }
+        do { try await guide(call) } catch is CancellationError {} catch {
+            try? Desktop.tell("\(Failure(error).message) \(Failure(error).hint)", isError: true)
+            throw error
+        }
+    }
+
+    private static func guide(_ call: Invocation) async throws {
+        var client = call.client
+        (client.isInteractive, client.onNotice) = (true, { try? Desktop.notify($0) })
+        client.onApproval = { approval in
+            try? Desktop.notify("Approve the sign-in in your browser. Your code is \(approval.code).")
+            if approval.uri.hasPrefix("https://") { _ = try? Host.spawn(["xdg-open", approval.uri], detached: true) }
+        }
+        let status = try await client.status()
+        if let invite = try call.operand(0) ?? (status.state == .unenrolled ? Desktop.askInvite() : nil) {
+            // Any web page can open a link.
+            guard
+                try call.operands.isEmpty
+                    || Desktop.confirm("Sign in with this invite? Do so only if it came from your administrator.")
+            else { return }
+            try await client.signIn(invite: invite) { try ask($0) }
+        } else if status.state == .unenrolled {
+            return
+        } else if ["signin_required", "state_invalid"].contains(status.reason)
+            || status.report.warningCodes.contains("signin_ending"),
+            try Desktop.confirm("It is time to sign in again. That needs a network. Sign in now?")
+        {
+            try await client.signIn { try ask($0) }
+        }
+        let report = try await unlock(client).report
+        let documents = try await client.entries().filter { $0.size != nil }.map(\.path)
+        guard !documents.isEmpty else {
+            return try Desktop.tell("\(StatusText(report).headline) No documents are shared with you.")
+        }
+        guard let choice = try Desktop.pick(from: documents, under: StatusText(report).allowance) else { return }
+        _ = try await unlock(client)
+        _ = try await DocumentCommands.open(RecordPath(choice), with: "xdg-open", call)
+    }
+
+    private static func unlock(_ client: CurfewClient) async throws -> Status {
+        var problem: String?
+        while true {
+            do { return try await client.unlock { [problem] in try ask($0, problem: problem) } } catch let error
+                as CurfewError
+                where error.attemptsLeft ?? 0 > 0
+            {
+                problem = error.description
+            }
+        }
+    }
+
+    private static func ask(_ prompt: Prompt, problem: String? = nil) throws -> Secret {
+        let (isNew, noun) = (prompt.name.hasPrefix("new_"), prompt.name.replacing("new_", with: ""))
+        let key = prompt.totpUri?.cut(at: "?")?.after.formValues["secret"]
+        let description =
+            prompt.name == "code"
+            ? (key.map { "Add this key to an authenticator app on your phone:\n\($0)\n\n" } ?? "")
+                + "Type the six-digit code that your authenticator app shows."
+            : isNew
+                ? "Choose a \(noun) of at least \(Limits.minimumPasswordCharacters) characters."
+                : "Type your Curfew \(noun)."
+        return try Desktop.askSecret(
+            description, label: noun.prefix(1).uppercased() + noun.dropFirst(), problem: prompt.problem ?? problem,
+            twice: isNew)
+    }
+
+    /// Each warning is shown once, until it has gone and come back.
+    private static func notify(_ client: CurfewClient) async throws {
+        var shown: [String] = []
+        while true {
+            do {
+                for try await status in client.changes() {
+                    let stop =
+                        status.state == .stale || status.reason == "revoked"
+                        ? [(status.reason ?? "", status.report.message ?? "")] : []
+                    let news = zip(status.report.warningCodes, status.warnings) + stop
+                    for (code, text) in news where !shown.contains(code) { try Desktop.notify(text) }
+                    shown = news.map(\.0)
+                }
+            } catch is CurfewError {}
+            try await Task.sleep(for: .seconds(10))
+        }
+    }
+}
