@@ -8,7 +8,10 @@ install() { apt-get install -y -qq --no-install-recommends "$@" >/dev/null; }
 as() { runuser -u "$1" -- "${@:2}"; }
 fail() { tail -n 20 /tmp/*.log >&2 || true; echo "Failed: $*" >&2 && exit 1; }
 soon() {
-    for _ in $(seq 100); do "$@" >/dev/null 2>&1 && return || sleep 0.1; done
+    for _ in $(seq 100); do
+        if "$@" >/dev/null 2>&1; then return; fi
+        sleep 0.1
+    done
     "$@" || fail "$*"
 }
 
