@@ -184,6 +184,9 @@ import Testing
                 #expect(!content.utf8.contains(secret.utf8), "\(secret)")
             }
         }
-        #expect(try Child.output("find", device.folder["state"], site.folder["server/keys"], "-perm", "/077") == "")
+        // A screen locker runs as its user, and must be able to see whether that user has enrolled.
+        let open = try Child.output(
+            "find", device.folder["state"], site.folder["server/keys"], "-perm", "/077", "-printf", "%f %m")
+        #expect(open == "enrolled 711")
     }
 }
