@@ -29,18 +29,21 @@ let package = Package(
 
         library(
             "CurfewDaemon", in: "Device",
-            uses: ["CurfewKit", "CurfewVault", "CurfewGate", "CurfewTransport", "CurfewConfig", "CSystemd"]),
+            uses: [
+                "CurfewKit", "CurfewVault", "CurfewGate", "CurfewSites", "CurfewTransport", "CurfewConfig", "CSystemd",
+            ]),
         library("CurfewKit", in: "Device", uses: ["CurfewSystem"]),
         library("CurfewVault", in: "Device", uses: ["CurfewDeviceKey", "CurfewSecurityKey", "CurfewSQLite"]),
         library("CurfewDeviceKey", in: "Device", uses: ["CurfewProtocol", "CurfewEnvelope", "CurfewTPM"]),
         library("CurfewTPM", in: "Device", uses: ["CurfewAttestation", "CTSS2"]),
         library("CurfewSecurityKey", in: "Device", uses: ["CurfewCrypto", "CFIDO2"]),
+        library("CurfewSites", in: "Device", uses: ["CurfewSystem", "CPSL"]),
         library("CurfewGate", in: "Device", uses: ["CurfewProtocol"]),
 
         library(
             "CurfewServer", in: "Server",
             uses: ["CurfewStore", "CurfewHTTP", "CurfewEnvelope", "CurfewConfig", "CurfewTransport"]),
-        library("CurfewStore", in: "Server", uses: ["CurfewAuthority", "CurfewSQLite"]),
+        library("CurfewStore", in: "Server", uses: ["CurfewAuthority", "CurfewSQLite", "CPostgres"]),
         library("CurfewHTTP", in: "Server", uses: ["CurfewSystem", "COpenSSL"]),
         library("CurfewAuthority", in: "Server", uses: ["CurfewProtocol"]),
 
@@ -62,7 +65,7 @@ let package = Package(
         .executableTarget(name: "curfew-bench", dependencies: ["CurfewRig", "CurfewCommandLine"], path: "Tests/Bench"),
         .testTarget(
             name: "UnitTests",
-            dependencies: ["CurfewRig", "CurfewGate", "CurfewVault", "CurfewStore", "CurfewConfig", "CurfewSQLite"]),
+            dependencies: ["CurfewRig", "CurfewGate", "CurfewVault", "CurfewSites", "CurfewStore", "CurfewConfig"]),
         .testTarget(name: "ProgramTests", dependencies: ["CurfewRig", "CurfewKit", "CurfewVault"]),
 
         system("CArgon2", debian: "libargon2-dev"),
@@ -70,6 +73,8 @@ let package = Package(
         system("CFIDO2", debian: "libfido2-dev"),
         system("CLinux", debian: "libc6-dev"),
         system("COpenSSL", debian: "libssl-dev"),
+        system("CPSL", debian: "libpsl-dev"),
+        system("CPostgres", debian: "libpq-dev"),
         system("CQREncode", debian: "libqrencode-dev"),
         system("CSQLite", debian: "libsqlite3-dev"),
         system("CSodium", debian: "libsodium-dev"),

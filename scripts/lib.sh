@@ -5,7 +5,8 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit 1
 
 BUILD_PACKAGES=(
     libssl-dev libsqlite3-dev libargon2-dev libcurl4-openssl-dev libyaml-dev libqrencode-dev libunistring-dev
-    libsodium-dev libtss2-dev libfido2-dev libpam0g-dev libsystemd-dev gcc g++ ca-certificates
+    libsodium-dev libtss2-dev libfido2-dev libpam0g-dev libsystemd-dev libpq-dev libpsl-dev libidn2-dev
+    gcc g++ ca-certificates
 )
 
 # Installs the Debian packages that are missing, or prints the command if it lacks the right to.

@@ -96,10 +96,10 @@ package final class Device {
 
     package func signInAgain() throws -> Outcome { try signIn(person, arguments: []) }
 
-    /// The one file of this name in the state folder, by its name in `folder`.
+    /// The one file of this name in the state folder, by its name in `folder`. A replacement in progress is none.
     package func stateFile(_ part: String) throws -> String {
         let found = try folder.files(in: "state").filter {
-            $0.contains(part) && !$0.hasSuffix("TAG") && !$0.contains(".db-")
+            $0.contains(part) && !$0.hasSuffix("TAG") && !$0.hasSuffix(".new") && !$0.contains(".db-")
         }
         guard found.count == 1 else { throw RigError("Expected one \(part), found \(found).") }
         return found[0]

@@ -14,6 +14,9 @@ package enum Limits {
     // What the server keeps.
     package static let record = 1 << 20
     package static let fieldsInRecord = 256
+    /// The URL, user name and password of a record that autofill offers.
+    package static let login = 8 << 10
+    package static let loginsOfSite = 100
     package static let policies = 256
     package static let networksInPolicy = 64
     package static let groupsOfUser = 64

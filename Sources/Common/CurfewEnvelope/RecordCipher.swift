@@ -53,6 +53,10 @@ package final class RecordCipher {
         }
     }
 
+    package func login(in record: SealedRecord) throws -> Login? {
+        try Login.isPossible(with: fieldNames(of: record)) ? Login(fields(of: record)) : nil
+    }
+
     /// The fields that hold any of the words, or nil unless the name and the values hold all of them.
     package func match(_ words: inout SearchWords, in record: SealedRecord, withValues: Bool) throws -> [String]? {
         try open(record.name, "name", 0)

@@ -8,7 +8,7 @@ package final class VaultKey: Sendable {
         .untrusted, "The request does not prove the vault key.", hint: "Unlock the device first.")
 
     package let secret: SecretBytes
-    private let enrolment: String
+    let enrolment: String
 
     package init(_ secret: consuming SecretBytes, enrolment: String) {
         self.secret = secret
@@ -57,5 +57,4 @@ package final class VaultKey: Sendable {
     private func context(request nonce: String) -> Context {
         Context(purpose: "key name").adding("account", enrolment).adding("nonce", nonce)
     }
-
 }

@@ -51,6 +51,8 @@ package struct Manifest: Message {
         package var document: Document?
         /// Set if only the name is sent: the hash of the whole record, which the collection's digest has.
         package var withheld: Blob?
+        /// Of a login: its three fields under this enrolment's fill key.
+        package var login: Blob?
 
         package init(hash: Blob, key: Blob, tag: Blob, document: Document?) {
             (self.hash, self.key, self.tag, self.document) = (hash, key, tag, document)

@@ -48,16 +48,16 @@ extension Gate.Step {
     }
 
     /// A right factor resets its own counter, even if the lease ended while it was being checked.
-    mutating func endAttempt(unlocking: Bool) throws(Refusal) {
+    mutating func endAttempt(unlocking scope: Gate.Scope?) throws(Refusal) {
         guard let factor = gate.attempting else { throw .locked }
         gate.attempting = nil
         (gate.state.failures[factor.rawValue], gate.state.delay) = (nil, 0)
         store(.wanted)
         try requireCurrent()
         guard gate.factors.contains(factor) else { throw .noFactor(factor) }
-        guard unlocking else { return }
+        guard let scope else { return }
         guard !gate.isAttemptOvertaken else { throw .locked }
-        gate.lastUse = gate.now.boottime
+        (gate.lastUse, gate.scope) = (gate.now.boottime, max(scope, gate.scope ?? scope))
     }
 
     mutating func add(_ factor: Factor, wrapper: String) throws(Refusal) {

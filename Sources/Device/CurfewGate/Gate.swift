@@ -24,12 +24,14 @@ package struct Gate: Sendable {
         /// The epoch of the password wrapper that is on disk.
         case passwordFound(epoch: Int64)
         case chipPassed(GateState.ChipLimit, lease: String)
-        case attemptSucceeded(unlocking: Bool)
+        case attemptSucceeded(unlocking: Scope?)
         case factorAdded(Factor, wrapper: String)
         case factorRemoved(Factor)
         case read
         /// A read that gives out only names.
         case readNames
+        /// A read of a login, which either scope allows.
+        case fill
         /// A read that lasts, and puts off the idle lock until it ends.
         case holdBegan
         case holdEnded(opening: Int)
@@ -42,6 +44,13 @@ package struct Gate: Sendable {
         package var voided: Event {
             if case .verdict(let verdict) = self { .heard(time: verdict.payload.time) } else { .tick }
         }
+    }
+
+    /// What an unlock opens.
+    package enum Scope: String, Comparable, Sendable {
+        case fill, all
+
+        package static func < (left: Scope, right: Scope) -> Bool { left == .fill && right == .all }
     }
 
     package enum Action: Equatable, Sendable {
@@ -90,6 +99,8 @@ package struct Gate: Sendable {
     private(set) var now: ClockReading
     /// The boottime of the last read. Nil while locked.
     var lastUse: Int64?
+    /// Nil while locked.
+    package internal(set) var scope: Scope?
     /// Tells one stretch of being unlocked from the next.
     package internal(set) var opening = 0
     var holds = 0
@@ -219,9 +230,10 @@ extension Gate.Step {
             try apply(.readNames)
             if gate.isRestricted { throw .restricted }
         case .readNames:
-            try requireCurrent()
-            guard gate.lastUse != nil else { throw .locked }
-            gate.lastUse = gate.now.boottime
+            try use(.all)
+        case .fill:
+            try use(.fill)
+            if gate.isRestricted { throw .restricted }
         case .holdBegan:
             try apply(.read)
             gate.holds += 1
@@ -239,7 +251,7 @@ extension Gate.Step {
     mutating func lock() {
         gate.isAttemptOvertaken = true
         guard gate.lastUse != nil else { return }
-        (gate.lastUse, gate.holds, gate.opening) = (nil, 0, gate.opening + 1)
+        (gate.lastUse, gate.scope, gate.holds, gate.opening) = (nil, nil, 0, gate.opening + 1)
         actions.append(.wipeKeys)
         store(.wanted)
     }
@@ -254,6 +266,12 @@ extension Gate.Step {
     func requireCurrent() throws(Refusal) {
         if let staleness = gate.staleness { throw .stale(staleness) }
         if gate.isRefused { throw .refusedForRisk }
+    }
+
+    private mutating func use(_ needed: Gate.Scope) throws(Refusal) {
+        try requireCurrent()
+        guard let scope = gate.scope, scope >= needed else { throw .locked }
+        gate.lastUse = gate.now.boottime
     }
 
     private mutating func request(nonce: String) -> GateState.Pending {

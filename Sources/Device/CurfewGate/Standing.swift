@@ -51,11 +51,11 @@ package enum GateWarning: Equatable, Sendable {
 }
 
 extension Gate {
-    /// As of the last event.
+    /// As of the last event. A vault that is open only for filling counts as locked.
     package var standing: Standing {
         if let ending = state.ending { return .ended(ending) }
         if let staleness { return .stale(staleness) }
-        return lastUse == nil ? .locked : .unlocked
+        return scope == .all ? .unlocked : .locked
     }
 
     /// Time since the request that brought the lease.

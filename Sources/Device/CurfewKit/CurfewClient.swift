@@ -27,7 +27,7 @@ public struct CurfewClient: Sendable {
         try await perform(WireRequest(.status), until: .after(seconds: Self.patience))
     }
 
-    /// The status now, and again whenever its state, reason or warnings change.
+    /// The status now, and again whenever its state, scope, reason or warnings change.
     public func changes() -> AsyncThrowingStream<Status, any Error> { statuses(WireRequest(.watch)) }
 
     /// A new device needs an invite, or a user name where the policy has `self_enrol`. The vault stays locked.
@@ -97,8 +97,7 @@ public struct CurfewClient: Sendable {
     public func key(named name: String) async throws -> Secret {
         var request = WireRequest(.key)
         request.key = name
-        guard let key = try await values(request).first?.value else { throw CurfewError(failure: DaemonCall.nonsense) }
-        return key
+        return try await value(request)
     }
 
     /// Puts off the idle lock. The task ends with the reason once the vault locks or the daemon goes.
@@ -131,6 +130,11 @@ public struct CurfewClient: Sendable {
         }
     }
 
+    func value(_ request: WireRequest) async throws -> Secret {
+        guard let found = try await values(request).first else { throw CurfewError(failure: DaemonCall.nonsense) }
+        return found.value
+    }
+
     func values(_ request: WireRequest, until deadline: Deadline = .never, answering answer: Answer? = nil)
         async throws -> [(name: String, value: Secret)]
     {
@@ -140,7 +144,7 @@ public struct CurfewClient: Sendable {
         }
     }
 
-    private func perform(_ request: WireRequest, until deadline: Deadline = .never, answering answer: Answer? = nil)
+    func perform(_ request: WireRequest, until deadline: Deadline = .never, answering answer: Answer? = nil)
         async throws -> Status
     {
         var request = request

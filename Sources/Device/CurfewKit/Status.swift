@@ -14,6 +14,8 @@ public struct Status: Sendable {
     public var state: State { report.state }
     /// Why the device is stale or unenrolled, such as `offline_limit` or `revoked`.
     public var reason: String? { report.reason }
+    /// Whether `logins` and `password` work. After an unlock for filling alone they do, while `state` is `locked`.
+    public var canFill: Bool { report.scope != nil }
     public var user: String? { report.user }
     public var device: String? { report.device }
     /// Nil if there is no lease, or it has no end.
@@ -30,6 +32,8 @@ public struct Status: Sendable {
 package struct StatusReport: Codable, Equatable, Sendable {
     package var state: Status.State
     @Nullable package var reason: String?
+    /// What is open: `all`, or `fill` while the state is `locked`.
+    @Nullable package var scope: String?
     /// The reason in words, and what to do about it.
     @Nullable package var message: String?
     @Nullable package var hint: String?

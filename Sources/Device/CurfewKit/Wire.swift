@@ -7,7 +7,7 @@ package struct WireRequest: Codable, Sendable {
 
     package enum Command: String, Sendable {
         case status, watch, signin, signout, checkin, sync, unlock, lock, list, get, passwd, doctor, key, hold
-        case search, cat, put, remove, lend
+        case search, cat, put, remove, lend, logins, fill
         case loginCheck = "login_check"
         case loginUnlock = "login_unlock"
         case loginAccount = "login_account"
@@ -28,6 +28,10 @@ package struct WireRequest: Codable, Sendable {
     package var factor: String?
     package var key: String?
     package var text: String?
+    package var scope: String?
+    package var url: String?
+    /// The id of one that `logins` gave.
+    package var login: String?
     package var offset: Int?
     package var length: Int?
     package var seconds: Int64?
@@ -58,13 +62,14 @@ package struct WireReply: Codable, Sendable {
     /// Something to tell the user while the request goes on.
     package var notice: String?
     package var findings: [Finding]?
+    package var logins: [OfferedLogin]?
 
     package init(
         error: Failure? = nil, prompt: Prompt? = nil, status: StatusReport? = nil, entries: [Entry]? = nil,
         fields: [String]? = nil, size: Int? = nil, progress: Progress? = nil, notice: String? = nil,
-        findings: [Finding]? = nil, approval: SignInApproval? = nil
+        findings: [Finding]? = nil, approval: SignInApproval? = nil, logins: [OfferedLogin]? = nil
     ) {
-        self.approval = approval
+        (self.approval, self.logins) = (approval, logins)
         (self.notice, self.findings, self.size, self.progress) = (notice, findings, size, progress)
         (self.error, self.prompt, self.status, self.entries, self.fields) = (error, prompt, status, entries, fields)
     }

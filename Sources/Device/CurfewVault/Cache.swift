@@ -45,7 +45,16 @@ package final class Cache: Sendable {
             name BLOB, body BLOB
         );
         CREATE INDEX incoming_by_collection ON incoming (collection);
+        """,
+        // What is held has no logins, so it is fetched again, and stays readable meanwhile.
         """
+        ALTER TABLE records ADD COLUMN login BLOB;
+        ALTER TABLE incoming ADD COLUMN login BLOB;
+        CREATE INDEX records_with_login ON records (id, version, login) WHERE login IS NOT NULL;
+        DELETE FROM arrivals;
+        INSERT INTO arrivals SELECT id, 0, 1 FROM collections;
+        UPDATE mark SET stamp = '';
+        """,
     ]
 
     private let path: String
@@ -113,6 +122,16 @@ package final class Cache: Sendable {
                     size: row.optionalInteger().map(Int.init))
             }
         }
+    }
+
+    /// What `pick` makes of each login that it wants. All are decrypted in turn, as there is no index of sites.
+    package func logins<Value>(key: FillKey, pick: (_ id: String, Login) -> Value?) throws -> [Value] {
+        try read(on: readers[1]) { database in
+            try database.all("SELECT id, version, login FROM records WHERE login IS NOT NULL") { row in
+                let object = ObjectVersion(id: row.text(), version: row.integer())
+                return pick(object.id, try key.open(row.bytes(), of: object))
+            }
+        }.compactMap { $0 }
     }
 
     /// Decrypts every record in turn, as there is no index. The content of documents is left out.

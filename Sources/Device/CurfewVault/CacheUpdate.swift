@@ -126,10 +126,10 @@ package final class CacheUpdate {
             throw Failure.notAsSigned
         }
         try database.run(
-            "INSERT OR REPLACE INTO incoming VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", entry.id, entry.collection,
+            "INSERT OR REPLACE INTO incoming VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", entry.id, entry.collection,
             entry.version, content?.tag.bytes, content?.key.bytes, (content?.withheld ?? content?.hash)?.bytes,
             document?.file, document?.size,
-            document?.hash.bytes, body.map { Bytes(try SealedRecord($0).name) }, body)
+            document?.hash.bytes, body.map { Bytes(try SealedRecord($0).name) }, body, content?.login?.bytes)
     }
 
     private func outcome(of id: String) throws -> Outcome {

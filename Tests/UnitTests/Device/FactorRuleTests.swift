@@ -29,7 +29,7 @@ struct FactorRuleTests {
         device.send(.attemptBegan(.pin))
         device.terms.factors = ["password"]
         try device.checkIn()
-        #expect(device.send(.attemptSucceeded(unlocking: true)) == .noFactor(.pin))
+        #expect(device.send(.attemptSucceeded(unlocking: .all)) == .noFactor(.pin))
         #expect(device.send(.factorAdded(.pin, wrapper: "x")) == .notAllowed(.pin))
     }
 

@@ -38,7 +38,7 @@ struct GateDecisionTests {
         var device = try VirtualDevice("max_offline=10s")
         #expect(device.send(.attemptBegan(.password)) == nil)
         device.pass(11)
-        #expect(device.send(.attemptSucceeded(unlocking: true)) != nil)
+        #expect(device.send(.attemptSucceeded(unlocking: .all)) != nil)
         try device.checkIn()
         #expect(device.standing == "locked" && device.gate.attemptsLeft(with: .password) == 10)
     }
@@ -47,7 +47,7 @@ struct GateDecisionTests {
         var device = try VirtualDevice()
         device.send(.attemptBegan(.password))
         if sleeps { device.pass(60, asleep: true) } else { device.send(.lock) }
-        #expect(device.send(.attemptSucceeded(unlocking: true)) == .locked)
+        #expect(device.send(.attemptSucceeded(unlocking: .all)) == .locked)
         #expect(device.unlock() == nil)
     }
 

@@ -87,6 +87,6 @@ struct VirtualDevice {
 
     @discardableResult
     mutating func unlock(rightly: Bool = true) -> Refusal? {
-        send(.attemptBegan(.password)) ?? send(rightly ? .attemptSucceeded(unlocking: true) : .attemptFailed)
+        send(.attemptBegan(.password)) ?? send(rightly ? .attemptSucceeded(unlocking: .all) : .attemptFailed)
     }
 }

@@ -125,8 +125,7 @@ extension Account {
     /// Whether the reply is the server's answer to one of the unsent receipts.
     func takeReceiptReply(_ reply: SignedReply) -> Bool {
         let answered = state.withLock { $0.ledger.value.unsent }.first { parcel in
-            let verdict = try? ServerLink(parcel.trust, on: machine).verify(reply, as: Verdict.self).payload
-            return verdict?.enrolment == parcel.enrolment && verdict?.nonce == parcel.receipt.nonce
+            (try? parcel.isAnswered(by: ServerLink(parcel.trust, on: machine).verify(reply, as: Verdict.self))) == true
         }
         return answered.map(forget) != nil
     }
@@ -144,7 +143,10 @@ extension Account {
 
     private func forget(_ parcel: Ledger.Parcel) {
         try? Files.remove(eventsFile(of: parcel.receipt))
-        state.withLock { $0.ledger.insist { $0.unsent.removeAll { $0 == parcel } } }
+        state.withLock { state in
+            state.eventFailures = 0
+            state.ledger.insist { $0.unsent.removeAll { $0 == parcel } }
+        }
     }
 
     private func deliver(_ parcel: Ledger.Parcel) throws {
@@ -162,9 +164,7 @@ extension Account {
             DeviceRoutes.receipt, signed: parcel.signed ?? ""
         )
         .reply
-        guard verdict.payload.enrolment == parcel.enrolment, verdict.payload.nonce == parcel.receipt.nonce else {
-            throw Failure.staleReply
-        }
+        guard parcel.isAnswered(by: verdict) else { throw Failure.staleReply }
         forget(parcel)
     }
 

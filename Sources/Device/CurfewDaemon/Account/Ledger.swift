@@ -15,6 +15,10 @@ struct Ledger: Codable, Equatable, Sendable {
         /// Made just before the key is destroyed.
         var signed: String?
         var trust: Trust
+
+        func isAnswered(by verdict: Verified<Verdict>) -> Bool {
+            verdict.payload.enrolment == enrolment && verdict.payload.nonce == receipt.nonce
+        }
     }
 
     struct Erasure: Codable, Equatable, Sendable {

@@ -12,7 +12,7 @@ extension Session {
         if let enrolment = try account.enrolmentIfUsable() {
             let nonce = Random.token()
             let request = enrolment.request(
-                nonce: nonce, in: try enrolment.keeper.apply(.requestedByFile(nonce: nonce)).state)
+                nonce: nonce, at: try enrolment.keeper.apply(.requestedByFile(nonce: nonce)))
             messages.append(try enrolment.sign(FileCheckIn(request: request, keySet: enrolment.link.trust.set.number)))
         }
         guard !messages.isEmpty else { throw account.inviteNeeded }

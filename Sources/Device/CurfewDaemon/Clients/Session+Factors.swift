@@ -12,11 +12,15 @@ extension Session {
             Factor(named: request.factor.flatMap { $0 == "passcode" || $0 == "device" ? nil : $0 } ?? "password"),
             account.enrolment()
         )
-        guard enrolment.keeper.gate.standing != .unlocked else { return try reply(changed: false) }
+        guard let scope = Gate.Scope(rawValue: request.scope ?? "all") else {
+            throw Failure.invalid(
+                "There is no scope \((request.scope ?? "").quoted).", hint: "Write fill, or leave it out.")
+        }
+        if let open = enrolment.keeper.gate.scope, open >= scope { return try reply(changed: false) }
         try enrolment.admitUnlock(with: factor)
         let wrapper = try enrolment.wrapper(of: factor)
         let answer = try answer(for: wrapper, of: enrolment)
-        let vaultKey = try enrolment.attempt(factor, answer: answer.bytes, unlocking: true)
+        let vaultKey = try enrolment.attempt(factor, answer: answer.bytes, unlocking: scope)
         enrolment.polls.requestIfIdle()
         try reply(changed: true)
         // Nobody waits for this, and if it fails the next unlock tries again.
@@ -30,7 +34,7 @@ extension Session {
         try enrolment.admitUnlock(with: .password)
         guard enrolment.keeper.gate.terms.allows(factor) else { throw Refusal.notAllowed(factor).failure }
         if factor == .securityKey { try SecurityKey.requirePresence() }
-        let vaultKey = try enrolment.attempt(.password, answer: client.askPassword(passwordNoun), unlocking: false)
+        let vaultKey = try enrolment.attempt(.password, answer: client.askPassword(passwordNoun), unlocking: nil)
         switch factor {
         case .recoveryKey:
             let shown = try RecoveryKey.make()

@@ -25,7 +25,7 @@ extension Session {
             try answer("P", passwordNoun == "password" ? "Password: " : "Passcode: ")
             let password = try client.receiveRaw(upTo: Limits.secret).normalised()
             guard password.count > 0 else { return try answer("N", "Nothing was typed.") }
-            _ = try enrolment.attempt(.password, answer: password, unlocking: command == .loginUnlock)
+            _ = try enrolment.attempt(.password, answer: password, unlocking: command == .loginUnlock ? .all : nil)
             try answer("Y")
         } catch let failure as Failure {
             try answer("N", "\(failure.message) \(failure.hint)")

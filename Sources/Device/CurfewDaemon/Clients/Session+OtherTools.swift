@@ -20,15 +20,15 @@ extension Session {
 
     /// Puts off the idle lock while the client stays, and ends with the reason once the vault has locked.
     func hold() throws {
-        let keeper = try account.enrolment().keeper
+        let enrolment = try account.enrolment()
+        let keeper = enrolment.keeper
         try account.watchers.watching { bell in
             let opening = try keeper.apply(.holdBegan).opening
             defer { _ = try? keeper.apply(.holdEnded(opening: opening)) }
             try reply(changed: false)
             repeat {
                 bell.drain()
-                // A lock counts even if an unlock has followed it already.
-                guard try keeper.apply(.read).opening == opening else { throw Refusal.locked.failure }
+                try enrolment.readOn(since: opening)
             } while !waitUntilReady([bell.number, client.socket], until: .never).contains(client.socket)
         }
     }

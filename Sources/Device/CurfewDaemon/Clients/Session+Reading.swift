@@ -1,6 +1,5 @@
 import CurfewCore
 import CurfewEnvelope
-import CurfewGate
 import CurfewKit
 import CurfewSystem
 import CurfewVault
@@ -72,7 +71,7 @@ extension Session {
                     }
                     _ = try client.receiveRaw(upTo: 0)
                 }
-                guard try enrolment.keeper.apply(.read).opening == opening else { throw Refusal.locked.failure }
+                try enrolment.readOn(since: opening)
                 let filled = try reader.read(rest, into: window.slot(turn))
                 try client.send(filled: filled)
                 (rest, turn) = (rest.dropFirst(filled.count), turn + 1)

@@ -67,7 +67,7 @@ extension Session {
         try enrolment.keeper.apply(.prompt(.password, since: since))
         let old = try client.askPassword()
         let new = try client.askNewPassword(again: isInteractive)
-        let vaultKey = try enrolment.attempt(.password, answer: old, unlocking: false)
+        let vaultKey = try enrolment.attempt(.password, answer: old, unlocking: nil)
         guard !old.isSame(as: new) else { return false }
         let wrapper = try enrolment.wrap(vaultKey, under: .password, answer: new)
         try enrolment.changePassword(from: old, to: new, wrapper: wrapper)

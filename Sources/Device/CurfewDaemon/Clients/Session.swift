@@ -59,6 +59,8 @@ struct Session {
         case .list: try list()
         case .get: try get()
         case .search: try search()
+        case .logins: try listLogins()
+        case .fill: try fill()
         case .cat: try cat()
         case .put: try put()
         case .remove: try remove()
@@ -85,7 +87,9 @@ struct Session {
             repeat {
                 bell.drain()
                 let now = account.status()
-                if now.state != last?.state || now.reason != last?.reason || now.warningCodes != last?.warningCodes {
+                if now.state != last?.state || now.scope != last?.scope || now.reason != last?.reason
+                    || now.warningCodes != last?.warningCodes
+                {
                     try client.send(WireReply(status: now))
                 }
                 last = now

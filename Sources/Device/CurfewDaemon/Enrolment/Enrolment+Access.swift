@@ -7,16 +7,13 @@ import CurfewSystem
 import CurfewVault
 
 extension Enrolment {
-    /// Throws unless the factor may be asked for.
-    func admitUnlock(with factor: Factor) throws { try admit { .prompt(factor, since: $0) } }
-
     /// Throws unless the device is current. It asks for no factor, so a wait after wrong ones does not matter.
     func admitLogin() throws {
-        do { try admit { .prompt(.password, since: $0) } } catch let failure as Failure where failure.code == .throttled
-        {}
+        do { try admitUnlock(with: .password) } catch let failure as Failure where failure.code == .throttled {}
     }
 
-    private func admit(_ event: (_ counter: Int64) -> Gate.Event) throws {
+    /// Throws unless the factor may be asked for.
+    func admitUnlock(with factor: Factor) throws {
         consultChip()
         let gate = keeper.gate
         let run = checkIns.request()
@@ -30,7 +27,7 @@ extension Enrolment {
             _ = try? checkIns.wait(for: first.run, until: first.until)
         }
         do {
-            try keeper.apply(event(gate.state.counter))
+            try keeper.apply(.prompt(factor, since: gate.state.counter))
         } catch let failure as Failure {
             throw explained(failure)
         }
@@ -48,7 +45,7 @@ extension Enrolment {
     func notePassword() { _ = try? keeper.apply(.passwordFound(epoch: file.current.passwordEpoch)) }
 
     /// The gate is asked again before the KDF runs, and once more before the key is kept.
-    func attempt(_ factor: Factor, answer: borrowing SecretBytes, unlocking: Bool) throws -> VaultKey {
+    func attempt(_ factor: Factor, answer: borrowing SecretBytes, unlocking scope: Gate.Scope?) throws -> VaultKey {
         let (wrapper, opened) = try wrapperChanges.withLock { _ in
             try keeper.apply(.attemptBegan(factor))
             do {
@@ -61,8 +58,8 @@ extension Enrolment {
         }
         guard let opened else { throw try wrongAnswer(to: wrapper) }
         let released = Result { try release(opened) }
-        let kept = unlocking ? try? released.get() : nil
-        try keeper.apply(.attemptSucceeded(unlocking: kept != nil), key: kept)
+        let kept = scope.flatMap { try? Keeper.Keys(released.get(), scope: $0) }
+        try keeper.apply(.attemptSucceeded(unlocking: kept == nil ? nil : scope), key: kept)
         return try released.get()
     }
 
@@ -86,19 +83,30 @@ extension Enrolment {
     }
 
     /// What was decrypted is dropped if the gate closed meanwhile.
-    func read<Value>(_ body: (VaultKey) throws -> Value) throws -> Value { try read(as: .read, body) }
+    func read<Value>(_ body: (VaultKey) throws -> Value) throws -> Value { try read(\.vault, as: .read, body) }
 
-    func readNames<Value>(_ body: (VaultKey) throws -> Value) throws -> Value { try read(as: .readNames, body) }
+    func readNames<Value>(_ body: (VaultKey) throws -> Value) throws -> Value {
+        try read(\.vault, as: .readNames, body)
+    }
 
-    private func read<Value>(as event: Gate.Event, _ body: (VaultKey) throws -> Value) throws -> Value {
+    func readLogins<Value>(_ body: (FillKey) throws -> Value) throws -> Value { try read(\.fill, as: .fill, body) }
+
+    private func read<Key, Value>(_ key: (Keeper.Keys) -> Key?, as event: Gate.Event, _ body: (Key) throws -> Value)
+        throws -> Value
+    {
         do {
-            let value = try body(keeper.releaseKey(for: event))
+            let value = try body(keeper.release(key, for: event))
             try keeper.apply(event)
             return value
         } catch let failure as Failure {
             if failure.code == .stale || failure.code == .corrupt { checkIns.requestIfIdle() }
             throw explained(failure)
         }
+    }
+
+    /// A read that belongs to one stretch of being unlocked. A lock counts even if an unlock has followed it.
+    func readOn(since opening: Int) throws {
+        guard try keeper.apply(.read).opening == opening else { throw Refusal.locked.failure }
     }
 
     /// Throws the reason if the vault has locked, even if it has opened again. Unlike a read, it is no sign of use.

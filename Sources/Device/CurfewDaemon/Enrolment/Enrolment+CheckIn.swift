@@ -54,7 +54,7 @@ extension Enrolment {
     /// One request and its verdict. The caller holds `flight`.
     func exchange(_ route: Route<CheckIn, Verdict>, signInToken: String? = nil) throws -> Verdict {
         let nonce = Random.token()
-        var request = request(nonce: nonce, in: try keeper.apply(.requested(nonce: nonce)).state)
+        var request = request(nonce: nonce, at: try keeper.apply(.requested(nonce: nonce)))
         request.signInToken = signInToken
         let verified = try link.exchange(route, signed: sign(request), lane: signInToken == nil ? .checkIn : .main)
             .reply
@@ -63,16 +63,15 @@ extension Enrolment {
         return verified.payload
     }
 
-    func request(nonce: String, in state: GateState) -> CheckIn {
+    func request(nonce: String, at gate: Gate) -> CheckIn {
+        let state = gate.state
         // A suspension that a restart would undo is not confirmed.
         let isSuspended = state.isSuspended && keeper.storageFailure == nil
         var request = CheckIn(
             enrolment: id, nonce: nonce, counter: state.counter, leaseId: state.held?.lease.id,
             lease: state.held?.signed,
             suspended: isSuspended, passwordEpoch: file.current.passwordEpoch)
-        (request.events, request.signals) = (
-            keeper.events.batch(limit: Limits.eventsInCheckIn), account.machine.probes.signals
-        )
+        (request.events, request.signals) = (keeper.events.batch(limit: Limits.eventsInCheckIn), gate.signals)
         request.syncFailing = news.current.isSyncFailing
         if let lock = file.current.custody.lock {
             // Without the clock there is no lease, but a revocation still arrives.
@@ -105,7 +104,7 @@ extension Enrolment {
     func poll() throws -> Int64? {
         guard let stamp = news.current.verdict?.stamp else { return nil }
         // After an outage, open data must not wait out a long back-off before it can be revoked.
-        polls.retry(atLeastEvery: keeper.gate.standing == .unlocked ? 5000 : .max)
+        polls.retry(atLeastEvery: keeper.gate.scope != nil ? 5000 : .max)
         let tooSoon = Deadline.after(seconds: 5)
         let hint = try link.post(
             DeviceRoutes.wait.path, Bytes(sign(Wait(stamp: stamp)).utf8), expecting: Hint.self, .poll)

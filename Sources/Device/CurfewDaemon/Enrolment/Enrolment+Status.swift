@@ -19,6 +19,7 @@ extension Enrolment {
         }
         (report.user, report.device, report.factors) = (user, id, gate.factors.map(\.rawValue))
         (report.protection, report.allowedFactors) = (file.current.protection.rawValue, gate.terms.factors)
+        report.scope = gate.scope?.rawValue
         report.hardwareLease = gate.state.held?.lease.approval.map { $0.end != .never } ?? false
         report.pinCountedByChip = (try? wrapper(of: .pin)).map { $0.lock != nil }
         (report.policy, report.onlineOnly) = (gate.state.held?.lease.policy, gate.terms.onlineOnly)

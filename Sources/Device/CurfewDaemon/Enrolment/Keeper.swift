@@ -15,10 +15,20 @@ final class Keeper: Sendable {
         var isNews: Bool
     }
 
+    /// What an unlock leaves in memory.
+    struct Keys {
+        let fill: FillKey
+        /// Nil in the fill scope.
+        let vault: VaultKey?
+
+        init(_ vaultKey: VaultKey, scope: Gate.Scope) throws {
+            (fill, vault) = (try FillKey(vaultKey), scope == .all ? vaultKey : nil)
+        }
+    }
+
     private struct State {
         var gate: Gate
         var file: GateFile
-
         var storageFailure: Failure?
         var isClosed = false
     }
@@ -28,7 +38,7 @@ final class Keeper: Sendable {
     private let machine: Machine
     private let state: Guarded<State>
     /// Apart from the rest, so that a slow disk or chip never keeps it in memory.
-    private let vaultKey = Guarded<VaultKey?>(nil)
+    private let keys = Guarded<Keys?>(nil)
     private let observer = Guarded<(@Sendable (Effects) -> Void)?>(nil)
 
     /// Missing or invalid state gives a gate that opens nothing until a sign-in. A failed read throws.
@@ -49,7 +59,7 @@ final class Keeper: Sendable {
 
     /// Returns the gate after the event, or throws its refusal. `key` is kept if the event unlocks.
     @discardableResult
-    func apply(_ event: Gate.Event, key: VaultKey? = nil) throws -> Gate {
+    func apply(_ event: Gate.Event, key: Keys? = nil) throws -> Gate {
         let (gate, _, failure) = step(event, key: key)
         if let failure { throw failure }
         return gate
@@ -57,9 +67,9 @@ final class Keeper: Sendable {
 
     func note(_ kind: DeviceEvent.Kind, _ note: String = "") { events.add(kind, note) }
 
-    func releaseKey(for event: Gate.Event) throws -> VaultKey {
-        let (_, key, failure) = step(event)
-        guard let key, failure == nil else { throw failure ?? Refusal.locked.failure }
+    func release<Key>(_ pick: (Keys) -> Key?, for event: Gate.Event) throws -> Key {
+        let (_, keys, failure) = step(event)
+        guard let key = keys.flatMap(pick), failure == nil else { throw failure ?? Refusal.locked.failure }
         return key
     }
 
@@ -77,9 +87,9 @@ final class Keeper: Sendable {
     }
 
     @discardableResult
-    private func wipeKey() -> Bool { vaultKey.withLock { $0.take() != nil } }
+    private func wipeKey() -> Bool { keys.withLock { $0.take() != nil } }
 
-    private func step(_ event: Gate.Event, key: VaultKey? = nil) -> (gate: Gate, key: VaultKey?, failure: Failure?) {
+    private func step(_ event: Gate.Event, key: Keys? = nil) -> (gate: Gate, keys: Keys?, failure: Failure?) {
         let (result, effects) = state.withLock { state in
             let hasNewSignals = !exchange(&state.gate.signals, with: machine.probes.signals).elementsEqual(
                 state.gate.signals
@@ -95,12 +105,12 @@ final class Keeper: Sendable {
             }
             state.gate = step.gate
 
-            if let key, step.gate.standing == .unlocked, failure == nil, !state.isClosed {
-                vaultKey.withLock { $0 = key }
+            if let key, step.gate.scope != nil, failure == nil, !state.isClosed {
+                keys.withLock { if $0?.vault == nil { $0 = key } }
             }
             timer.fire(afterMilliseconds: step.gate.timeToNextTick)
             let isNews = hasNewSignals || step.storage != .none || step.gate.warnings.count != before.warnings.count
-            return ((step.gate, vaultKey.current, failure), Effects(actions: step.actions, isNews: isNews))
+            return ((step.gate, keys.current, failure), Effects(actions: step.actions, isNews: isNews))
         }
         observer.current?(effects)
         return result
@@ -117,7 +127,8 @@ final class Keeper: Sendable {
         }
         switch event {
         case .attemptFailed: note(.unlockFailed, before.attempting?.rawValue ?? "")
-        case .attemptSucceeded(true) where step.refusal == nil: note(.unlock, before.attempting?.rawValue ?? "")
+        case .attemptSucceeded(let scope?) where step.refusal == nil:
+            note(.unlock, (before.attempting?.rawValue ?? "") + (scope == .fill ? ", for filling" : ""))
         case .factorAdded(let factor, _) where step.refusal == nil: note(.factorAdd, factor.rawValue)
         case .factorRemoved(let factor): note(.factorRemove, factor.rawValue)
         default: break

@@ -14,10 +14,7 @@ extension Server {
         }
         let request = verified.payload
         let wrapped = try await store.write { [self] tables in
-            guard let enrolment = try tables.enrolment(id),
-                try authority(tables, call).maySync(enrolment, leaseId: request.permit)
-            else { throw Self.leaseNeeded }
-            try requireUnrestricted(enrolment, tables, call)
+            let enrolment = try leaseHolder(id, permit: request.permit, tables, call)
             let vaultKey = try self.vaultKey(of: enrolment, tables)
             let name = try vaultKey.openKeyName(request.name.bytes, nonce: request.nonce)
             let key = try master.namedKey(name, of: enrolment, tables) ?? makeNamedKey(name, for: enrolment, tables)

@@ -7,11 +7,9 @@ extension Server {
         guard let (id, verified) = try authenticate(call.message(), as: OwnWrite.self) else { throw Self.unknownDevice }
         let request = verified.payload
         let written = try await store.write { [self] tables in
-            guard let enrolment = try tables.enrolment(id),
-                try authority(tables, call).maySync(enrolment, leaseId: request.permit),
-                try request.counter > tables.lastWrite(of: enrolment), request.counter <= enrolment.activity.counter
+            let enrolment = try leaseHolder(id, permit: request.permit, tables, call)
+            guard try request.counter > tables.lastWrite(of: enrolment), request.counter <= enrolment.activity.counter
             else { throw Self.leaseNeeded }
-            try requireUnrestricted(enrolment, tables, call)
             let cipher = try vaultKey(of: enrolment, tables).cipher(forWrite: request.subject)
             guard let record = try? SealedRecord(request.record.bytes), let path = try? cipher.path(record.name),
                 path.collection == Names.own, let fields = try? cipher.fields(of: record)

@@ -16,7 +16,7 @@ extension Server {
             enrolment: enrolment.id)
     }
 
-    /// One page of changes. Only the record keys are encrypted for this device; the records go out as stored.
+    /// One page of changes. Only record keys and logins are encrypted for this device; the records go out as stored.
     func sync(_ call: Call) async throws -> SignedReply {
         guard let (id, verified) = try authenticate(call.message(), as: SyncRequest.self) else {
             throw Self.unknownDevice
@@ -46,8 +46,7 @@ extension Server {
     func download(_ call: Call) throws -> Bytes {
         guard let (id, verified) = try authenticate(call.message(), as: Download.self) else { throw Self.unknownDevice }
         return try store.read { tables in
-            let enrolment = try receiver(id, permit: verified.payload.permit, tables, call)
-            try requireUnrestricted(enrolment, tables, call)
+            let enrolment = try leaseHolder(id, permit: verified.payload.permit, tables, call)
             let shared = Set(try tables.collections(sharedWith: enrolment.user).map(\.id))
             var reply = Packer()
             for start in verified.payload.starts.prefix(Limits.filesInDownload) {
@@ -62,8 +61,14 @@ extension Server {
         }
     }
 
-    func requireUnrestricted(_ enrolment: Enrolment, _ tables: Tables, _ call: Call) throws {
-        if try authority(tables, call).isRestricted(enrolment) { throw RiskRule.restriction }
+    /// The enrolment, if its lease lets it have more than names.
+    func leaseHolder(_ id: String, permit: String, _ tables: Tables, _ call: Call) throws -> Enrolment {
+        let authority = try authority(tables, call)
+        guard let enrolment = try tables.enrolment(id), try authority.maySync(enrolment, leaseId: permit) else {
+            throw Self.leaseNeeded
+        }
+        if try authority.isRestricted(enrolment) { throw RiskRule.restriction }
+        return enrolment
     }
 
     private func receiver(_ id: String, permit: String, _ tables: Tables, _ call: Call) throws -> Enrolment {
@@ -85,6 +90,7 @@ extension Server {
             stamp: try tables.policies().stamp(for: enrolment.user) + suffix,
             collections: collections.map { .init(id: $0.id + suffix, digest: Blob($0.digest), revision: $0.revision) },
             entries: [], more: false)
+        let fillKey = try FillKey(vaultKey)
         var (bodies, size) = ([Blob](), 0)
         for collection in collections where !manifest.more {
             try tables.changes(
@@ -94,7 +100,8 @@ extension Server {
                 guard !manifest.more else { return false }
                 let content = try object.content.map { content in
                     let key = try master.key(of: object, content)
-                    let path = try RecordCipher(key: key, of: object.identity).path(content.sealedName[...])
+                    let cipher = try RecordCipher(key: key, of: object.identity)
+                    let path = try cipher.path(content.sealedName[...])
                     let body = namesOnly ? SealedRecord(nameOnly: content.sealedName).bytes : content.body
                     bodies.append(Blob(body))
                     size += body.count
@@ -103,6 +110,9 @@ extension Server {
                         tag: Blob(try vaultKey.tag(for: path)), document: content.document)
                     if namesOnly {
                         (sent.withheld, sent.hash, sent.document) = (sent.hash, Blob(Hashing.sha256(body)), nil)
+                    } else if let login = try cipher.login(in: SealedRecord(body)) {
+                        sent.login = Blob(try fillKey.seal(login, of: object.identity))
+                        size += 2 * (sent.login?.bytes.count ?? 0)
                     }
                     return sent
                 }
