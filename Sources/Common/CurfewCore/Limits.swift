@@ -65,6 +65,8 @@ package enum Limits {
     package static let frameFromDaemon = 8 << 20
 
     package static let clientsOfUser = 64
+    /// From git or the browser.
+    package static let helperRequest = 64 << 10
     package static let loansOfUser = 32
     package static let searchWords = 16
     package static let clipboard = 32 << 10

@@ -1,7 +1,11 @@
+import CurfewCore
 import CurfewSystem
 
 /// A login that may be used on a site.
 public struct OfferedLogin: Codable, Sendable {
+    package static let gone = Failure(
+        .notFound, "That login is gone, or is not for this site.", hint: "Choose one again.")
+
     public let id: String
     public let username: String
     /// The scheme, host and port that it was saved for.

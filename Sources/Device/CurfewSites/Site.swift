@@ -58,7 +58,9 @@ package struct Site: Equatable, Sendable {
 
     /// The registrable domain. An address, a bare name and a public suffix have none.
     private var owner: String? {
-        guard let list = Self.suffixes, !host.contains(":"), host.last?.isLetter == true else { return nil }
+        guard let list = Self.suffixes, !host.contains(":"), host.split(separator: ".").last?.first?.isLetter == true,
+            !host.hasSuffix(".")
+        else { return nil }
         return host.withCString { psl_registrable_domain(list, $0).map { String(cString: $0) } }
     }
 

@@ -35,50 +35,23 @@ enum Agent {
                 try call.operands.isEmpty
                     || Desktop.confirm("Sign in with this invite? Do so only if it came from your administrator.")
             else { return }
-            try await client.signIn(invite: invite) { try ask($0) }
+            try await client.signIn(invite: invite) { try Desktop.ask($0) }
         } else if status.state == .unenrolled {
             return
         } else if ["signin_required", "state_invalid"].contains(status.reason)
             || status.report.warningCodes.contains("signin_ending"),
             try Desktop.confirm("It is time to sign in again. That needs a network. Sign in now?")
         {
-            try await client.signIn { try ask($0) }
+            try await client.signIn { try Desktop.ask($0) }
         }
-        let report = try await unlock(client).report
+        let report = try await Desktop.retrying { try await client.unlock(answer: $0) }.report
         let documents = try await client.entries().filter { $0.size != nil }.map(\.path)
         guard !documents.isEmpty else {
             return try Desktop.tell("\(StatusText(report).headline) No documents are shared with you.")
         }
         guard let choice = try Desktop.pick(from: documents, under: StatusText(report).allowance) else { return }
-        _ = try await unlock(client)
+        try await Desktop.retrying { try await client.unlock(answer: $0) }
         _ = try await DocumentCommands.open(RecordPath(choice), with: "xdg-open", call)
-    }
-
-    private static func unlock(_ client: CurfewClient) async throws -> Status {
-        var problem: String?
-        while true {
-            do { return try await client.unlock { [problem] in try ask($0, problem: problem) } } catch let error
-                as CurfewError
-                where error.attemptsLeft ?? 0 > 0
-            {
-                problem = error.description
-            }
-        }
-    }
-
-    private static func ask(_ prompt: Prompt, problem: String? = nil) throws -> Secret {
-        let (isNew, noun) = (prompt.name.hasPrefix("new_"), prompt.name.replacing("new_", with: ""))
-        let key = prompt.totpUri?.cut(at: "?")?.after.formValues["secret"]
-        let description =
-            prompt.name == "code"
-            ? (key.map { "Add this key to an authenticator app on your phone:\n\($0)\n\n" } ?? "")
-                + "Type the six-digit code that your authenticator app shows."
-            : isNew
-                ? "Choose a \(noun) of at least \(Limits.minimumPasswordCharacters) characters."
-                : "Type your Curfew \(noun)."
-        return try Desktop.askSecret(
-            description, label: noun.prefix(1).uppercased() + noun.dropFirst(), problem: prompt.problem ?? problem,
-            twice: isNew)
     }
 
     /// Each warning is shown once, until it has gone and come back.

@@ -31,8 +31,39 @@ enum Desktop {
         _ = try run(["notify-send", "--app-name=Curfew", "--urgency=critical", "--", "Curfew", text], input: "")
     }
 
+    /// Asks again after a wrong answer, while attempts are left.
+    @discardableResult
+    static func retrying(_ unlock: (@escaping CurfewClient.Answer) async throws -> Status) async throws -> Status {
+        var problem: String?
+        while true {
+            do {
+                return try await unlock { [problem] in try ask($0, problem: problem) }
+            } catch let error as CurfewError where error.attemptsLeft ?? 0 > 0 {
+                problem = error.description
+            }
+        }
+    }
+
+    static func ask(_ prompt: Prompt, problem: String? = nil) throws -> Secret {
+        let (isNew, noun) = (
+            prompt.name.hasPrefix("new_"), prompt.name.replacing("new_", with: "").replacing("pin", with: "PIN")
+        )
+        let key = prompt.totpUri?.cut(at: "?")?.after.formValues["secret"]
+        let description =
+            prompt.name == "code"
+            ? (key.map { "Add this key to an authenticator app on your phone:\n\($0)\n\n" } ?? "")
+                + "Type the six-digit code that your authenticator app shows."
+            : isNew
+                ? "Choose a \(noun) of at least \(Limits.minimumPasswordCharacters) characters."
+                : "Type your Curfew \(noun)."
+        return try askSecret(
+            description, label: noun.prefix(1).uppercased() + noun.dropFirst(), problem: prompt.problem ?? problem,
+            twice: isNew)
+    }
+
     /// Through pinentry, which keeps other programs from reading the keyboard.
-    static func askSecret(_ description: String, label: String, problem: String?, twice: Bool) throws -> Secret {
+    private static func askSecret(_ description: String, label: String, problem: String?, twice: Bool) throws -> Secret
+    {
         let lines =
             [("SETTITLE", "Curfew"), ("SETDESC", description), ("SETPROMPT", label)]
             + (problem.map { [("SETERROR", $0)] } ?? []) + (twice ? [("SETREPEAT", "Again")] : [])

@@ -17,12 +17,15 @@ enum SessionCommands {
         "unlock", summary: "Open your data. It needs no network.", example: "curfew unlock --with pin",
         options: [
             Option("with", "FACTOR", help: "password (the default), pin, security_key or recovery_key."),
+            Option("scope", "fill", help: "Open only the logins, for curfew fill, git and the browser."),
             Option("wait", "DURATION", help: "Wait this long for the daemon and a current lease, as at boot."),
         ]
     ) { call in
+        guard [nil, "all", "fill"].contains(call.value("scope")) else { throw call.misuse("--scope is fill or all.") }
+        let unlock = call.value("scope") == "fill" ? call.client.unlockForFilling : call.client.unlock
         let deadline = Deadline.after(seconds: try call.duration("wait") ?? 0)
         while !deadline.hasPassed, !(await isReady(call.client)) { try await Task.sleep(for: .milliseconds(500)) }
-        try call.show(await call.client.unlock(with: call.value("with") ?? "password", answer: call.console.answer)) {
+        try call.show(await unlock(call.value("with") ?? "password", call.console.answer)) {
             [StatusText($0).headline] + ($0.changed == false ? ["It was unlocked already, so nothing was asked."] : [])
         }
     }

@@ -11,6 +11,7 @@ struct StatusText {
 
     var headline: String {
         switch report.state {
+        case .locked where report.scope != nil: "Locked, except for filling logins. \(allowance)"
         case .locked: "Locked. \(allowance)".trimmed
         case .unlocked: "Unlocked. \(allowance)"
         case .stale, .unenrolled: report.message ?? ""

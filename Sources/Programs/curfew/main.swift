@@ -4,6 +4,6 @@ await Program(
     name: "curfew", summary: "Opens your organisation's data on this device, offline too, for as long as it allows.",
     example: "curfew unlock && curfew get ward/door code",
     commands: SessionCommands.all + ReadingCommands.all + DocumentCommands.all + OwnCommands.all + AccountCommands.all
-        + FactorCommands.all + ToolCommands.all
+        + FactorCommands.all + ToolCommands.all + FillCommands.all
         + [doctor, Agent.command]
 ).main()

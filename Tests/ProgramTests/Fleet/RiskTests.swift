@@ -6,12 +6,13 @@ import Testing
 @Suite(.blocking) struct RiskTests {
     private static let ways = [
         "get ward/door", "cat ward/scan", "open ward/scan --with true", "key disk", "run -- true", "put me/a b=c",
-        "rm me/a",
+        "rm me/a", "fill example.org",
     ]
 
     /// A clean device that has used everything once.
     private func device(at site: Site) throws -> Device {
         try site.admin("put ward/scan --file", site.folder.write("scan", "x"))
+        try site.admin("put ward/web url=example.org password=x")
         let device = try Device(shimmed: false)
         try device.signIn(site.addUser()).success()
         try device.unlock().success()
@@ -46,7 +47,7 @@ import Testing
         site.network.cut()
         try restart(device, preloading: true)
         try device.unlock().success()
-        #expect(try refusals(device) == ["risk"] && device.run("ls").json.records.items.count == 2)
+        #expect(try refusals(device) == ["risk"] && device.run("ls").json.records.items.count == 3)
         #expect(
             try device.run("search 4711").json.records == [] && device.run("search door").json.records.items.count == 1)
         try site.network.connect()
@@ -58,7 +59,7 @@ import Testing
         let bodies = try Database(path: device.folder[device.stateFile("cache.db")], create: false).all(
             "SELECT body FROM records"
         ) { try SealedRecord($0.bytes()) }
-        #expect(bodies.map(\.isNameOnly) == [true, true])
+        #expect(bodies.map(\.isNameOnly) == [true, true, true])
         try restart(device, preloading: false)
         try site.network.connect()
         try device.run("sync").success()

@@ -48,6 +48,16 @@ import Testing
                 == "9 forbidden")
     }
 
+    @Test func aRolloutNeedsNoInvite() throws {
+        let (site, provider) = try siteWithProvider()
+        try site.admin("policy set default self_enrol=true")
+        try site.admin("user import --sso", site.folder.write("staff.csv", "name\namara@example.org\n"))
+        let device = try Device(configuration: "server: https://\(site.place.text)\nfingerprint: \(site.fingerprint)")
+        try approve(device.launch("signin --user amara@example.org"), in: provider.add("amara"), passcode: passcode)
+            .success()
+        #expect(try device.unlock(passcode).json.state == "unlocked")
+    }
+
     @Test func theConsoleTakesOnlyThoseWithARoleInTheBrowserThatAsked() throws {
         let (site, provider) = try siteWithProvider()
         let base = "https://\(site.place.text)/console"

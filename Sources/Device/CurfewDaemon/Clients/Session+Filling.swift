@@ -13,7 +13,7 @@ extension Session {
 
     func fill() throws {
         guard let (offer, login) = try matches().first(where: { $0.offer.id == request.login }) else {
-            throw Failure(.notFound, "That login is gone, or is not for this site.", hint: "Choose one again.")
+            throw OfferedLogin.gone
         }
         try account.enrolment().keeper.note(.read, offer.id)
         try client.send(WireReply(fields: ["password"]))
