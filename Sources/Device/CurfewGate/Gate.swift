@@ -39,11 +39,11 @@ package struct Gate: Sendable {
         case end(Ending)
         /// A lease arrived that could not be stored. It grants nothing, but the server is not silent.
         case heard(time: Int64)
+        /// It grants nothing, but keys that it has wiped are gone, so a lock that it brings holds.
+        indirect case unstored(Event)
 
         /// What is left of the event if its step had to be stored and could not be.
-        package var voided: Event {
-            if case .verdict(let verdict) = self { .heard(time: verdict.payload.time) } else { .tick }
-        }
+        package var voided: Event { .unstored(self) }
     }
 
     /// What an unlock opens.
@@ -245,6 +245,9 @@ extension Gate.Step {
             end(ending)
         case .heard(let time):
             hear(at: time)
+        case .unstored(let event):
+            if gate.handle(event, at: gate.now).actions.contains(.wipeKeys) { lock() }
+            if case .verdict(let verdict) = event { try apply(.heard(time: verdict.payload.time)) }
         }
     }
 

@@ -66,6 +66,19 @@ struct GateDecisionTests {
         #expect(device.standing == "locked" && device.actions.contains(.wipeKeys))
     }
 
+    /// The daemon wipes its keys before it finds that the step cannot be stored.
+    @Test(arguments: ["signin", "expired", "current"]) func aLeaseThatCannotBeStoredStillLocks(kind: String) throws {
+        var device = try VirtualDevice()
+        device.unlock()
+        if kind == "expired" { device.terms.maxOfflineSeconds = 10 }
+        let verdict = try verified(device.request())
+        device.pass(11)
+        let event: Gate.Event = kind == "signin" ? .signedIn(verdict) : .verdict(verdict)
+        device.send(event.voided)
+        #expect(device.standing == (kind == "current" ? "unlocked" : "locked"))
+        #expect(device.gate.state.held?.lease.id == "lease 1")
+    }
+
     @Test func aVerdictCountsOnceAndOnlyForItsOwnRequest() throws {
         var device = try VirtualDevice()
         let (older, newer) = (device.request(), device.request())
