@@ -114,8 +114,9 @@ package struct Authority: Sendable {
     package func take(_ verified: Verified<Receipt>, of enrolment: Enrolment) -> Decision {
         let (receipt, activity) = (verified.payload, enrolment.activity)
         var enrolment = enrolment
+        // Two leases have one counter only if a restored server answers a request again, which overtakes nothing.
         let isOvertaken =
-            receipt.leaseCounter.map { $0 <= activity.issuedCounter } == true
+            receipt.leaseCounter.map { $0 < activity.issuedCounter } == true
             && ![activity.issuedLease, activity.acknowledgedLease].contains(receipt.leaseId)
         if isOvertaken {
             enrolment.activity.flags.insert(.fork)

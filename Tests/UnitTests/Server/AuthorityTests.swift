@@ -101,6 +101,17 @@ struct AuthorityTests {
         #expect(office.enrolment.activity.flags.isEmpty)
     }
 
+    @Test func aRequestThatARestoredServerAnswersAgainOvertakesNoReceipt() throws {
+        var office = try Office()
+        let (backup, first) = (office.enrolment, office.held)
+        let held = try office.checkIn()
+        (office.enrolment, office.counter) = (backup, office.counter - 1)
+        #expect(try office.ask(showing: first).counter == held.counter)
+        let receipt = Receipt(nonce: "n", reason: .signedOut, leaseId: held.lease?.id, leaseCounter: held.counter)
+        let activity = try office.authority().take(verified(receipt), of: office.enrolment).enrolment.activity
+        #expect(activity.acknowledgedStatus == .revoked && activity.flags.isEmpty)
+    }
+
     @Test func aShorterPolicyDoesNotShortenEndsBy() throws {
         var office = try Office("max_offline=10d")
         office.policies = try book("max_offline=1h")
