@@ -44,7 +44,7 @@ sign_in() {
 }
 
 install /tmp/*.deb oathtool pamtester systemd procps
-[[ -z $(systemd-analyze verify --man=no curfewd.service curfew-server.service 2>&1 | tee /dev/stderr) ]] || fail "the units"
+[[ -z $(systemd-analyze verify --man=no curfewd.service curfew-server.service /usr/share/doc/curfew/curfew-disk.service 2>&1 | tee /dev/stderr) ]] || fail "the units"
 systemd-analyze security --offline=yes --threshold=25 curfewd.service curfew-server.service >/tmp/security; grep Overall /tmp/security
 
 fingerprint=$(as _curfew-server curfew-server init --dir /var/lib/curfew-server --url https://127.0.0.1:19443 \

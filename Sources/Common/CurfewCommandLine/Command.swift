@@ -1,4 +1,5 @@
 import CurfewCore
+import Glibc
 
 package struct Option: Sendable {
     let name: String
@@ -54,6 +55,16 @@ package struct Invocation: Sendable {
     package func required(_ option: String) throws(Failure) -> String {
         guard let value = value(option) else { throw misuse("--\(option) is required.") }
         return value
+    }
+
+    /// Blanks them where other users can list this process's arguments.
+    package func hideOperands() {
+        for index in 1..<Int(CommandLine.argc) {
+            guard let argument = CommandLine.unsafeArgv[index], operands.contains(String(cString: argument)) else {
+                continue
+            }
+            argument.update(repeating: CChar(UInt8(ascii: "x")), count: strlen(argument))
+        }
     }
 
     package func misuse(_ message: String) -> Failure { Failure(.usage, message, hint: helpHint) }

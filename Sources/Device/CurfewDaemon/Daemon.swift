@@ -18,12 +18,13 @@ package final class Daemon: Sendable {
         Temporaries.sweep()
         try Files.makeFolder(Files.parent(of: configuration.socket), mode: 0o755)
         let listener = try Sockets.listen(atPath: configuration.socket)
-        for user in try daemon.machine.users() { _ = daemon.account(of: user) }
         try Host.spawnThread { daemon.accept(from: listener) }
+        // A slow chip must not hold up the boot, nor the logins of those who are not enrolled.
+        sd_notify(1, "READY=1")
+        for user in try daemon.machine.users() { _ = daemon.account(of: user) }
         try Host.spawnThread { Logind.follow(lock: daemon.lock) }
         if !Host.canLockMemory { log("Memory cannot be locked, so keys may reach swap. Raise RLIMIT_MEMLOCK.") }
         log("Listening on \(configuration.socket).")
-        sd_notify(1, "READY=1")
         await stop.wait()
         try? Files.remove(configuration.socket)
         for account in daemon.accounts.current.values { account.stop() }
@@ -58,6 +59,14 @@ package final class Daemon: Sendable {
         let locking = accounts.current.filter { $0.key == user ?? $0.key }.values
         for account in locking { _ = (try? account.enrolment())?.keeper.lock() }
         for account in locking { account.loans.waitUntilReturned() }
+        // Before a sleep, which logind delays for five seconds at most, `on_lock` gets a moment too.
+        guard user == nil else { return }
+        let isDone = Guarded(false)
+        try? Host.spawnThread {
+            for account in locking { account.hooks.finish() }
+            isDone.withLock { $0 = true }
+        }
+        _ = isDone.wait(until: .after(seconds: 3)) { $0 ? true : nil }
     }
 
     private func accept(from listener: Descriptor) {

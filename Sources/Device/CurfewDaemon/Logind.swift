@@ -30,7 +30,12 @@ final class Logind {
 
     deinit { sd_bus_flush_close_unref(bus) }
 
-    private func delaySleep() { delay = try? Descriptor(curfew_delay_sleep(bus), name: "a sleep delay") }
+    private func delaySleep() {
+        delay = try? Descriptor(curfew_delay_sleep(bus), name: "a sleep delay")
+        if delay == nil {
+            log("logind will not delay a sleep, so keys may be wiped only on waking. Is polkitd running?")
+        }
+    }
 
     /// Returns when the bus has gone.
     private func listen(_ lock: (UInt32?) -> Void) {

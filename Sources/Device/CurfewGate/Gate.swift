@@ -274,7 +274,8 @@ extension Gate.Step {
     private mutating func use(_ needed: Gate.Scope) throws(Refusal) {
         try requireCurrent()
         guard let scope = gate.scope, scope >= needed else { throw .locked }
-        gate.lastUse = gate.now.boottime
+        // A program that fetches with git every few minutes must not keep everything else open.
+        if scope == needed { gate.lastUse = gate.now.boottime }
     }
 
     private mutating func request(nonce: String) -> GateState.Pending {

@@ -38,6 +38,15 @@ public struct CurfewClient: Sendable {
         return try await perform(request, answering: answer)
     }
 
+    /// The URL that an invite leads to.
+    package func server(of invite: String) async throws -> String {
+        var request = WireRequest(.inviteServer)
+        request.invite = invite
+        return try await DaemonCall.make(request, to: socket) {
+            try await $0.receive(\.notice, until: .after(seconds: Self.patience))
+        }
+    }
+
     /// Erases this user's data and ends the enrolment.
     @discardableResult
     public func signOut() async throws -> Status { try await perform(WireRequest(.signout)) }

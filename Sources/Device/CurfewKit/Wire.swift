@@ -8,6 +8,7 @@ package struct WireRequest: Codable, Sendable {
     package enum Command: String, Sendable {
         case status, watch, signin, signout, checkin, sync, unlock, lock, list, get, passwd, doctor, key, hold
         case search, cat, put, remove, lend, logins, fill
+        case inviteServer = "invite_server"
         case loginCheck = "login_check"
         case loginUnlock = "login_unlock"
         case loginAccount = "login_account"

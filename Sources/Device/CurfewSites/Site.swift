@@ -36,14 +36,9 @@ package struct Site: Equatable, Sendable {
         port = place.port == usual ? nil : place.port
     }
 
-    /// The sites in a login's `url` field, which has one on each line, or commas between them.
+    /// The sites in a login's `url` field, which has one on each line.
     package static func all(in field: String) -> [Site] {
-        field.split(whereSeparator: \.isNewline).flatMap { line in
-            // A comma inside a query belongs to its URL.
-            let parts = line.split(separator: ",")
-            return parts.prefix((parts.firstIndex { $0.contains("?") || $0.contains("#") } ?? parts.count) + 1)
-                .enumerated().filter { $0 == 0 || $1.contains("://") }.compactMap { Site(String($1)) }
-        }
+        field.split(whereSeparator: \.isNewline).compactMap { Site(String($0)) }
     }
 
     package var text: String {

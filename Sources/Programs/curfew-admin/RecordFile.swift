@@ -80,6 +80,10 @@ struct RecordFile {
                     (manager.fields[$0] ?? $0, $1)
                 }
             ) { $1 }
+            // Bitwarden puts commas between a login's sites.
+            if let sites = row.text("login_uri"), !sites.isEmpty {
+                login.cells["url"] = Bytes(sites.replacing(",http", with: "\nhttp").utf8)
+            }
             if login.cells.isEmpty { login.cells["notes"] = [] }
             numbers[stem]? += 1
             login.cells["name"] = Bytes((numbers[stem].map { "\(stem) \($0)" } ?? stem).utf8)

@@ -20,12 +20,16 @@ export async function visitForm(login) {
   const all = inputsOf(document).filter(isUsable);
   const focused = all.find((input) => input.matches(":focus"));
   const near = all.filter((input) => focused && input.form === focused.form);
-  const [password] = [...near, ...all].filter((input) => input.type === "password" && input.autocomplete !== "new-password");
-  const names = all.filter((input) => ["text", "email", "tel"].includes(input.type));
+  const [password] = [...near, ...all].filter((input) =>
+    input.autocomplete === "current-password" || (input.type === "password" && input.autocomplete !== "new-password"));
+  const texts = all.filter((input) => input !== password && ["text", "email", "tel"].includes(input.type));
+  const before = texts.filter((input) => password && input.form === password.form && all.indexOf(input) < all.indexOf(password));
+  /** @type {(input: HTMLInputElement) => boolean} */
+  const isForName = (input) => input.type === "email" || /user|login|mail/i.test(input.autocomplete + input.name + input.id);
   // Some sites ask for the name alone first.
   const username = password
-    ? names.filter((input) => input.form === password.form && all.indexOf(input) < all.indexOf(password)).pop()
-    : names.find((input) => input.type === "email" || /username|email/.test(input.autocomplete));
+    ? before.filter(isForName).pop() || before.find((input) => input === focused) || (password.form ? before[0] : before.pop())
+    : texts.find(isForName);
   if (!password && !username) return false;
   if (!login) {
     await chrome.runtime.sendMessage(password ? "password form" : "name form");

@@ -74,4 +74,10 @@ async function start() {
   }
 }
 
+document.addEventListener("keydown", ({ key }) => {
+  const now = document.activeElement;
+  const next = now && (key === "ArrowDown" ? now.nextElementSibling : key === "ArrowUp" ? now.previousElementSibling : null);
+  if (next instanceof HTMLButtonElement) next.focus();
+});
+
 start().catch(() => say("The browser does not let Curfew fill this page."));

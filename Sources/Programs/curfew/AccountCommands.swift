@@ -14,6 +14,7 @@ enum AccountCommands {
         guard call.operands.isEmpty || !call.has("user") else {
             throw call.misuse("Give an invite or --user, not both.")
         }
+        call.hideOperands()
         var invite = call.operand(0)
         if invite == nil, !call.has("user"), call.console.isInteractive,
             try await call.client.status().state == .unenrolled

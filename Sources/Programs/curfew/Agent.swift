@@ -10,6 +10,7 @@ enum Agent {
         example: "curfew agent",
         options: [Option("notify", help: "Stay in the background, and show each warning as a notification.")]
     ) { call in
+        call.hideOperands()
         guard Host.variable("DISPLAY") ?? Host.variable("WAYLAND_DISPLAY") != nil else {
             throw Failure(
                 .failed, "There is no desktop here.", hint: "In a terminal, use curfew unlock and curfew open.")
@@ -29,11 +30,14 @@ enum Agent {
             if approval.uri.hasPrefix("https://") { _ = try? Host.spawn(["xdg-open", approval.uri], detached: true) }
         }
         let status = try await client.status()
-        if let invite = try call.operand(0) ?? (status.state == .unenrolled ? Desktop.askInvite() : nil) {
+        if let invite = try call.operand(0)
+            ?? (status.state == .unenrolled ? Desktop.askInvite(because: status.report.message ?? "") : nil)
+        {
             // Any web page can open a link.
+            let server = try await client.server(of: invite)
             guard
                 try call.operands.isEmpty
-                    || Desktop.confirm("Sign in with this invite? Do so only if it came from your administrator.")
+                    || Desktop.confirm("Sign in to \(server)? Do so only if this invite came from your administrator.")
             else { return }
             try await client.signIn(invite: invite) { try Desktop.ask($0) }
         } else if status.state == .unenrolled {
@@ -54,7 +58,7 @@ enum Agent {
         _ = try await DocumentCommands.open(RecordPath(choice), with: "xdg-open", call)
     }
 
-    /// Each warning is shown once, until it has gone and come back.
+    /// Each warning is shown once, until it has gone and come back. One that cannot be shown is tried again.
     private static func notify(_ client: CurfewClient) async throws {
         var shown: [String] = []
         while true {
@@ -64,10 +68,13 @@ enum Agent {
                         status.state == .stale || status.reason == "revoked"
                         ? [(status.reason ?? "", status.report.message ?? "")] : []
                     let news = zip(status.report.warningCodes, status.warnings) + stop
-                    for (code, text) in news where !shown.contains(code) { try Desktop.notify(text) }
+                    for (code, text) in news where !shown.contains(code) {
+                        try Desktop.notify(text)
+                        shown.append(code)
+                    }
                     shown = news.map(\.0)
                 }
-            } catch is CurfewError {}
+            } catch is CurfewError {} catch is Failure {}
             try await Task.sleep(for: .seconds(10))
         }
     }

@@ -35,7 +35,7 @@ enum BrowserHost {
         } catch {
             reply = try JSON.encode(FailureBody(Failure(error)))
         }
-        try call.console.write(withUnsafeBytes(of: UInt32(reply.count), Bytes.init) + reply)
+        try call.console.write(withUnsafeBytes(of: UInt32(reply.count), { Bytes($0) }) + reply)
     }
 
     private static func read() throws -> Message {

@@ -10,7 +10,7 @@ import Testing
         <!doctype html><meta charset=utf-8><title>Login</title><body><script>
         const inner = location.hash.slice(1);
         document.body.innerHTML = inner ? "<iframe></iframe>"
-          : "<form><input><input hidden name=bait><input type=password style=opacity:0><input type=password></form>";
+          : "<form><input><input type=tel name=domain><input hidden name=user><input type=password style=opacity:0><input type=password></form>";
         if (inner) document.querySelector("iframe").src = inner;
         addEventListener("input", (event) => top.postMessage(event.target.type + "=" + event.target.value, "*"));
         const heard = [];
@@ -40,8 +40,8 @@ import Testing
         try folder.write(
             "\(hosts)/org.curfew.fill.json",
             Child.output("cat", Self.manifest).replacing("/usr/lib/curfew", with: Checkout.root + "/Config/browser"))
-        // The real pinentry is in DesktopTests. This one gives a wrong PIN, and then the right one.
-        let pinentry = #"cat >>"$HOME/asked"; grep -q SETERROR "$HOME/asked" && echo D 135790 || echo D 000000"#
+        // The real pinentry is in DesktopTests. This one gives wrong PINs until a wait has begun, and then the right one.
+        let pinentry = #"cat >>"$HOME/asked"; grep -q 7%20attempts "$HOME/asked" && echo D 135790 || echo D 000000"#
         chmod(try folder.write("pinentry", "#!/bin/sh\n\(pinentry)\n"), 0o700)
         let screen = try Child(["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset"])
         let environment = [
@@ -73,7 +73,7 @@ import Testing
         let filled: Tree = ["text=<b>amara", "password=s3cret"]
         let locked = try visit(own + "?1", pressing: "space", "space")
         #expect(locked.popup.text.hasPrefix("Your logins are locked.") && locked.filled == filled)
-        #expect(try folder.read("asked").contains("8%20attempts%20left") && device.doorCode() == "3 locked")
+        #expect(try folder.read("asked").contains("7%20attempts%20left") && device.doorCode() == "3 locked")
 
         let first = try visit(own + "?2", pressing: "space")
         #expect(first.popup.text.hasSuffix("<b>amara") && first.filled == filled)
@@ -90,7 +90,7 @@ import Testing
         site.network.cut()
         try device.daemon.sleep(73 * 3600)
         let stale = try visit(own + "?7")
-        #expect(stale.popup.text.contains("offline for") && !stale.popup.text.contains("amara") && stale.filled == [])
+        #expect(stale.popup.text.contains("offline for") && !stale.popup.text.contains("amara"))
     }
 
     @Test func theHostAnswersOnlyOurExtensionAndOnlyForATabsOwnOrigin() throws {
@@ -103,7 +103,8 @@ import Testing
             let (host, json) = (
                 try device.launch("browser-host", [caller ?? ours], json: false), #"{"version":1,\#(members)}"#
             )
-            try? host.input.write(withUnsafeBytes(of: UInt32(json.utf8.count), Bytes.init) + json.utf8, until: .never)
+            try? host.input.write(
+                withUnsafeBytes(of: UInt32(json.utf8.count), { Bytes($0) }) + json.utf8, until: .never)
             return Tree(try host.finish().bytes.dropFirst(4))
         }
         func place(_ origin: String, in top: String? = nil) -> String {

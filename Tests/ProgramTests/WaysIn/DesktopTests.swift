@@ -36,7 +36,13 @@ import Testing
         }
 
         let agent = try device.launch("agent", [person.invite])
-        try answer { "\r" }
+        try answer {
+            let processes = try Child.output("ps", "-eww", "-o", "args")
+            #expect(
+                !processes.contains(person.invite)
+                    && processes.contains("Sign in to https://\(site.network.place.text)?"))
+            return "\r"
+        }
         try answer { "\(person.password)\r\(person.password)\r" }
         try answer {
             person.scan("=" + (try device.folder.read("asked").firstMatch(of: /%0A([A-Z2-7]{32})/)?.1 ?? ""))

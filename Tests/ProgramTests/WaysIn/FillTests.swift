@@ -59,6 +59,18 @@ import Testing
         #expect(again.summary == refusal && again.prompts == [])
     }
 
+    @Test func fillingKeepsOnlyItsOwnScopeFromIdlingAndASleepClosesIt() throws {
+        let site = try Site(policy: "idle_lock=4s")
+        let device = try device(at: site)
+        try device.unlock().success()
+        try eventually("it locks while logins are read") { try fill(device) == "3 locked" }
+        try site.admin("policy set default idle_lock=off")
+        try device.run("checkin").success()
+        try device.run("unlock --scope fill", typing: [device.person.password]).success()
+        try device.daemon.sleep(60)
+        #expect(try fill(device) == "3 locked")
+    }
+
     @Test func aLoginAtTheLimitIsOfferedAndOnlySoManyAreListed() throws {
         let site = try Site()
         let rows =

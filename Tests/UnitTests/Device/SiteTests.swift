@@ -38,7 +38,7 @@ struct SiteTests {
 
     @Test func aFieldCanNameSeveralSites() {
         #expect(
-            Site.all(in: "a.org\r\nhttps://b.org/x,y,http://c.org/?next=,https://evil.com").map(\.text) == [
+            Site.all(in: "a.org\r\nhttps://b.org/x,https://evil.com\nhttp://c.org/").map(\.text) == [
                 "https://a.org", "https://b.org", "http://c.org",
             ])
     }

@@ -1,5 +1,6 @@
 import CurfewCore
 import CurfewKit
+import CurfewProtocol
 import CurfewSystem
 
 /// One request of one local user.
@@ -61,6 +62,7 @@ struct Session {
         case .search: try search()
         case .logins: try listLogins()
         case .fill: try fill()
+        case .inviteServer: try client.send(WireReply(notice: Invite(request.invite ?? "").url.text))
         case .cat: try cat()
         case .put: try put()
         case .remove: try remove()
