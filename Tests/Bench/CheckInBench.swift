@@ -1,81 +1,115 @@
-import CurfewCommandLine
 import CurfewCore
 import CurfewProtocol
 import CurfewRig
 import CurfewSystem
-import CurfewTransport
 
 enum CheckInBench {
-    private static let devices = 1000
-    private static let rounds = 60
-
-    static let command = Command(
-        "checkin", summary: "Durable check-ins a second, beside tang's key recoveries.",
-        example: "scripts/bench checkin"
-    ) { call in
-        let (curfew, tang, sync) = try await offload { try (measureCurfew(), measureTang(), measureSync()) }
-        let json: JSONObject = [
-            "curfew_per_second": curfew.perSecond, "curfew_p99_milliseconds": curfew.p99Milliseconds,
-            "curfew_other_replies": curfew.bad, "tang_per_second": tang.perSecond,
-            "tang_p99_milliseconds": tang.p99Milliseconds, "disk_sync_microseconds": sync, "cores": Host.cores,
+    static let keptAlive = Bench(name: "checkin", summary: "Durable check-ins a second, beside tang and OpenSSL.") {
+        let (ceiling, site) = try (measureCeiling(), Site(shimmed: false))
+        let curfew = try load(Fleet(of: 10_000, at: site), at: site, below: ceiling)
+        let (tang, small) = try (measureTang(curve: "P-521"), measureTang(curve: "P-256"))
+        return [
+            ("curfew_per_second", curfew.perSecond), ("curfew_p99_milliseconds", curfew.p99Milliseconds),
+            ("curfew_other_replies", Double(curfew.refusals)), ("tang_per_second", tang.perSecond),
+            ("tang_p99_milliseconds", tang.p99Milliseconds), ("tang_p256_per_second", small.perSecond),
+            ("ceiling_per_second", ceiling), ("disk_sync_microseconds", try syncTime()), ("cores", Double(Host.cores)),
         ]
-        try call.console.result(json) {
-            let rows = [("Curfew check-in (TLS, durable)", curfew), ("tang /rec (plain HTTP, stateless)", tang)]
-            return Console.table(
-                [["", "PER SECOND", "P99", "OTHER REPLIES"]]
-                    + rows.map { [$0, "\($1.perSecond)", "\($1.p99Milliseconds) ms", "\($1.bad)"] })
-                + [
-                    "\(Load.connections) connections for \(Load.seconds) s on \(Host.cores) cores. One disk sync takes \(sync) µs."
-                ]
-        }
     }
 
-    /// Requests are signed ahead, so each device keeps showing one lease, as it does after a lost reply.
-    private static func measureCurfew() throws -> Load {
-        let (site, client) = try (Site(shimmed: false), HTTPClient())
-        let fleet = try (0..<devices).map { try FakeDevice(enrolledAt: site, as: "user\($0)", client: client) }
-        let before = fleet.reduce(0) { $0 + Int($1.counter) }
-        var bodies = ""
-        for _ in 0..<rounds {
-            for device in fleet {
-                bodies += try JWS.sign(device.nextRequest(), with: device.key, keyId: device.id) + "\n"
+    static let connecting = Bench(name: "tls", summary: "Check-ins on a new TLS connection each, beside nginx.") {
+        let (site, folder, place) = try (Site(shimmed: false), Scratch(), Scratch.port())
+        let curfew = try load(
+            Fleet(of: 10_000, at: site), at: site, below: measureCeiling() / 3, headers: ["Connection: close"])
+        try folder.write("file", String(repeating: "x", count: 1000))
+        try Child.output("chmod", "a+r", folder["file"])
+        let configuration = """
+            daemon off; worker_processes \(Host.cores); pid \(folder["pid"]); events {}
+            http {
+                access_log off;
+                server {
+                    listen \(place.text) ssl; root \(folder.path); ssl_protocols TLSv1.3; ssl_ecdh_curve X25519;
+                    ssl_session_tickets off; ssl_session_cache off;
+                    ssl_certificate \(site.folder["server/keys/tls.crt"]); ssl_certificate_key \(site.folder["server/keys/tls.key"]);
+                }
             }
-        }
-        // The three ways in which base64 can spell the verdict, depending on where it starts.
-        let spellings = (0..<3).map { String(Bytes(#""verdict":"lease""#.utf8.dropFirst($0)).base64URL.dropLast()) }
+            """
+        let nginx = try Neighbour(
+            ["nginx", "-e", "stderr", "-c", folder.write("nginx.conf", configuration)], at: place, in: folder)
+        defer { nginx.stop() }
+        let peer = try Load("https://\(place.text)/file", headers: ["Connection: close"])
+        return [("curfew_per_second", curfew.perSecond), ("nginx_per_second", peer.perSecond)]
+    }
+
+    static let postgres = Bench(name: "postgres", summary: "Check-ins a second with PostgreSQL on the same cores.") {
+        let (site, cluster, ceiling) = try (Site(shimmed: false), Cluster(), measureCeiling())
+        let fleet = try Fleet(of: 10_000, at: site)
+        let sqlite = try load(fleet, at: site, below: ceiling)
+        try site.move(to: cluster)
+        let postgres = try load(fleet, at: site, below: ceiling)
+        return [
+            ("sqlite_per_second", sqlite.perSecond), ("postgres_per_second", postgres.perSecond),
+            ("postgres_p99_milliseconds", postgres.p99Milliseconds),
+        ]
+    }
+
+    /// The server is killed afterwards, and must have a lease on record for every reply that was counted.
+    static func load(_ fleet: Fleet, at site: Site, below rate: Double, headers: [String] = [], connections: Int = 64)
+        throws -> Load
+    {
+        func stored() throws -> Int { try Int(site.query("SELECT sum(revision) FROM enrolments")) ?? 0 }
+        let (before, bodies) = try (stored(), fleet.checkIns(Int(rate) * Load.seconds))
         let url = "https://\(site.place.text)\(DeviceRoutes.checkIn.path)?\(DeviceRoutes.keySetParameter)=1"
-        let load = try Load(url: url, bodies: bodies, type: "application/jose", expecting: spellings)
+        let load = try Load(
+            url, bodies: bodies, headers: ["Content-Type: application/jose"] + headers, connections: connections)
+        let verdicts = try String(decoding: site.post("/metrics", nil).body, as: UTF8.self).split(separator: "\n")
+            .filter { $0.hasPrefix("curfew_verdicts_total") }
+        guard verdicts.allSatisfy({ $0.contains("lease") }) else { throw RigError("Not all were leases: \(verdicts)") }
         site.server.kill()
-        let stored = try Child.output(
-            "sqlite3", site.folder["server/curfew.db"], "SELECT sum(issued_counter) FROM enrolments")
-        guard let after = Int(stored.trimmed), after - before >= load.good else {
+        guard try stored() - before >= load.good else {
             throw RigError("\(load.good) leases were sent, but a killed server has fewer on record.")
         }
         return load
     }
 
-    private static func measureTang() throws -> Load {
+    /// What every core could do if a check-in were one P-256 verification and one Ed25519 signature in OpenSSL.
+    static func measureCeiling() throws -> Double {
+        let rows = try Child.output("openssl", "speed", "-mr", "-seconds", "1", "ecdsap256", "ed25519")
+            .split(separator: "\n").filter { $0.hasPrefix("+F") }.map {
+                $0.split(separator: ":").compactMap { Double($0) }
+            }
+        guard rows.count == 2, let verifications = rows[0].last, let signatures = rows[1].dropLast().last else {
+            throw RigError("openssl speed gave \(rows).")
+        }
+        return (Double(Host.cores) / (1 / verifications + 1 / signatures)).rounded()
+    }
+
+    private static func measureTang(curve: String) throws -> Load {
         let (folder, place) = (try Scratch(), Scratch.port())
         try Files.makeFolder(folder["keys"])
-        try Child.output("/usr/libexec/tangd-keygen", folder["keys"])
-        let file = try folder.files(in: "keys").first { try folder.read($0).contains("ECMR") } ?? ""
-        let thumbprint = try Child.output("jose", "jwk", "thp", "-i", folder[file]).trimmed
-        let body = try Child.output("sh", "-c", #"jose jwk gen -i '{"alg":"ECMR","crv":"P-521"}' | jose jwk pub -i -"#)
+        func key(_ algorithm: String) throws -> String {
+            try Child.output("jose", "jwk", "gen", "-i", #"{"alg":"\#(algorithm)","crv":"\#(curve)"}"#)
+        }
+        try folder.write("keys/signing.jwk", key(curve == "P-256" ? "ES256" : "ES512"))
+        let thumbprint = try Child.output("jose", "jwk", "thp", "-i", folder.write("keys/exchange.jwk", key("ECMR")))
+            .trimmed
+        let body = try Child.output("jose", "jwk", "pub", "-i", folder.write("client.jwk", key("ECMR")))
         let listen = "TCP-LISTEN:\(place.port),bind=127.0.0.1,reuseaddr,fork,nodelay,backlog=128"
         let tang = try Neighbour(
             ["sh", "-c", "exec socat \(listen) 'EXEC:/usr/libexec/tangd \(folder["keys"]),nofork' 2>/dev/null"],
             at: place, in: folder)
         defer { tang.stop() }
         return try Load(
-            url: "http://\(place.text)/rec/\(thumbprint)", bodies: body, type: "application/jwk+json",
-            expecting: ["P-521"])
+            "http://\(place.text)/rec/\(thumbprint)", bodies: Bytes(body.utf8),
+            headers: ["Content-Type: application/jwk+json"])
     }
 
-    private static func measureSync() throws -> Int {
+    private static func syncTime() throws -> Double {
         let folder = try Scratch()
         let file = try Files.openOrCreate(folder["probe"])
-        let start = Clocks.uptime
-        for index in 0..<500 { try file.store(Bytes(repeating: 1, count: 4096), at: index * 4096) }
-        return withExtendedLifetime(folder) { Int(Clocks.uptime - start) * 2 }
+        defer { withExtendedLifetime(folder) {} }
+        return try 2
+            * milliseconds {
+                for index in 0..<500 { try file.store(Bytes(repeating: 1, count: 4096), at: index * 4096) }
+            }
     }
 }

@@ -1,27 +1,16 @@
-import CurfewCommandLine
 import CurfewCrypto
 import CurfewRig
 import CurfewSystem
 
 enum DataBench {
-    static let documents = Command(
-        "documents", summary: "curfew cat of 1 GiB beside age -d, and the daemon's memory.",
-        example: "scripts/bench documents"
-    ) { call in try show(await offload(measureDocuments), call) }
+    static let documents = Bench(
+        name: "documents", summary: "curfew cat of 1 GiB beside age -d, and the daemon's memory.",
+        measure: measureDocuments)
 
-    static let records = Command(
-        "records", summary: "Import, sync, get, search and unlock with 100,000 records, beside pass and smaller sets.",
-        example: "scripts/bench records"
-    ) { call in try show(await offload(measureRecords), call) }
-
-    private typealias Figures = [(name: String, value: Double)]
-
-    private static func show(_ figures: Figures, _ call: Invocation) throws {
-        let rounded = figures.map { ($0, ($1 * 100).rounded() / 100) }
-        try call.console.result(Dictionary(uniqueKeysWithValues: rounded)) {
-            Console.table(rounded.map { [$0, "\($1)"] })
-        }
-    }
+    static let records = Bench(
+        name: "records",
+        summary: "Import, sync, get, search and unlock with 100,000 records, beside pass and smaller sets.",
+        measure: measureRecords)
 
     @Sendable private static func measureDocuments() throws -> Figures {
         let (site, device) = try (Site(shimmed: false), Device(shimmed: false))
@@ -33,8 +22,8 @@ enum DataBench {
         try device.unlock().success()
         // This forgets the peak that the KDF set, so that what follows is beyond it.
         try Child.output("sh", "-c", "echo 5 >/proc/\(device.daemon.pid)/clear_refs")
-        let put = try elapsed { try site.admin("put ward/big --file", plain) }
-        let sync = try elapsed { try device.run("sync").success() }
+        let put = try milliseconds { try site.admin("put ward/big --file", plain) }
+        let sync = try milliseconds { try device.run("sync").success() }
         let cat = "\(Checkout.program("curfew").shellWord) cat ward/big"
         try Child(["sh", "-c", #"\#(cat) | cmp - "$0""#, plain], environment: socket(of: device)).finish().success()
         let (curfew, age) = try (
@@ -42,8 +31,9 @@ enum DataBench {
         )
         return try [
             ("curfew_cat_milliseconds", curfew), ("age_milliseconds", age), ("times_faster", age / curfew),
-            ("put_milliseconds", put), ("sync_milliseconds", sync), ("daemon_peak_megabytes", peak(of: device.daemon)),
-            ("server_peak_megabytes", peak(of: site.server)),
+            ("put_milliseconds", put), ("sync_milliseconds", sync),
+            ("daemon_peak_megabytes", device.daemon.megabytes("VmHWM")),
+            ("server_peak_megabytes", site.server.megabytes("VmHWM")),
         ]
     }
 
@@ -56,8 +46,9 @@ enum DataBench {
             }
             let file = try site.folder.write("feed.csv", "name,person,born,ward,note\n" + rows.joined(separator: "\n"))
             try device.signIn(site.addUser()).success()
-            figures.append(("import_\(count)_milliseconds", try elapsed { try site.admin("import patients", file) }))
-            let sync = try elapsed {
+            figures.append(
+                ("import_\(count)_milliseconds", try milliseconds { try site.admin("import patients", file) }))
+            let sync = try milliseconds {
                 try site.admin("share patients --user amara")
                 guard try device.run("sync").success().records.integer == count + 1 else {
                     throw RigError("Records are missing.")
@@ -94,8 +85,8 @@ enum DataBench {
         let runs = try (0..<11).map { _ in
             try device.run("lock").success()
             return try (
-                unlock: elapsed { try device.unlock().success() },
-                kdf: elapsed { _ = try cost.hash(Random.key(), salt: Random.bytes(16)) }
+                unlock: milliseconds { try device.unlock().success() },
+                kdf: milliseconds { _ = try cost.hash(Random.key(), salt: Random.bytes(16)) }
             )
         }
         return [
@@ -117,10 +108,6 @@ enum DataBench {
 
     private static func socket(of device: Device) -> [String: String] { ["CURFEW_SOCKET": device.folder["socket"]] }
 
-    private static func elapsed(_ body: () throws -> Void) rethrows -> Double {
-        try ContinuousClock().measure(body) / .milliseconds(1)
-    }
-
     /// By hyperfine, with the output thrown away.
     private static func median(_ command: String, runs: Int, _ environment: [String: String] = [:]) throws -> Double {
         let folder = try Scratch()
@@ -134,13 +121,5 @@ enum DataBench {
             throw RigError("hyperfine gave no median.")
         }
         return seconds * 1000
-    }
-
-    private static func peak(of service: Service) throws -> Double {
-        let status = try Child.output("cat", "/proc/\(service.pid)/status")
-        guard let kibibytes = status.firstMatch(of: /VmHWM:\s*(\d+)/).flatMap({ Double($0.1) }) else {
-            throw RigError("No peak is known.")
-        }
-        return kibibytes * 1024 / 1e6
     }
 }

@@ -1,53 +1,55 @@
 import CurfewCore
 import CurfewRig
+import CurfewSystem
 
-/// One run of wrk, which posts the lines of a file in turn and counts the replies that hold what is expected.
+/// One run of wrk, which posts the lines of a file in turn, or else gets the URL.
 struct Load {
-    static let connections = 64
-    static let seconds = 5
+    static let seconds = 4
 
     private static let script = """
-        local requests, expected, next_one, threads = {}, {}, 0, {}
-        good, bad = 0, 0
-        function setup(thread) table.insert(threads, thread) end
+        local requests, last = {}, 0
         function init(arguments)
             for line in io.lines(arguments[1]) do
-                table.insert(requests, wrk.format("POST", nil, {["Content-Type"] = arguments[2]}, line))
+                requests[#requests + 1] = wrk.format(line == "" and "GET" or "POST", nil, nil, line)
             end
-            for index = 3, #arguments do table.insert(expected, arguments[index]) end
         end
         function request()
-            next_one = next_one % #requests + 1
-            return requests[next_one]
-        end
-        function response(status, headers, body)
-            for _, text in ipairs(expected) do
-                if status == 200 and body:find(text, 1, true) then good = good + 1 return end
-            end
-            bad = bad + 1
+            last = last % #requests + 1
+            return requests[last]
         end
         function done(summary, latency)
-            print(string.format('{"good":%d,"bad":%d,"microseconds":%d,"p99":%d}',
-                threads[1]:get("good"), threads[1]:get("bad"), summary.duration, latency:percentile(99)))
+            print(string.format('{"replies":%d,"refusals":%d,"microseconds":%d,"p99":%d}',
+                summary.requests, summary.errors.status, summary.duration, latency:percentile(99)))
         end
         """
 
+    /// Replies with status 200.
     let good: Int
-    let bad: Int
-    let perSecond: Int
-    let p99Milliseconds: Int
+    let refusals: Int
+    let perSecond: Double
+    let p99Milliseconds: Double
 
-    init(url: String, bodies: String, type: String, expecting texts: [String]) throws {
+    init(_ url: String, bodies: Bytes = [10], headers: [String] = [], connections: Int = 64) throws {
         let folder = try Scratch()
+        let wrk = try Self.start(url, bodies, headers, connections: connections, seconds: Self.seconds, in: folder)
+        let result = try withExtendedLifetime(folder) { try wrk.finish().success() }
+        (good, refusals) = (result.replies.integer - result.refusals.integer, result.refusals.integer)
+        perSecond = Double(good * 1_000_000 / result.microseconds.integer)
+        p99Milliseconds = Double(result.p99.integer) / 1000
+        guard good > 0 else { throw RigError("\(url) refused every request.") }
+    }
+
+    static func start(
+        _ url: String, _ bodies: Bytes, _ headers: [String], connections: Int, seconds: Int, in folder: Scratch
+    )
+        throws -> Child
+    {
+        let file = try Files.openOrCreate(folder["bodies"])
+        try file.store(bodies, at: 0)
+        Host.raiseFileLimit()
         let options = [
-            "-t1", "-c\(Self.connections)", "-d\(Self.seconds)s", "-s", try folder.write("load.lua", Self.script),
+            "-t1", "-c\(connections)", "-d\(seconds)s", "--timeout=99s", "-s", try folder.write("load.lua", script),
         ]
-        let result = try Child(["wrk"] + options + [url, "--", folder.write("bodies", bodies), type] + texts).finish()
-            .success()
-        withExtendedLifetime(folder) {}
-        (good, bad) = (result.good.integer, result.bad.integer)
-        perSecond = good * 1_000_000 / result.microseconds.integer
-        p99Milliseconds = (result.p99.integer + 999) / 1000
-        guard good > 0 else { throw RigError("No reply from \(url) was the expected one.") }
+        return try Child(["wrk"] + options + headers.flatMap { ["-H", $0] } + [url, "--", file.name])
     }
 }

@@ -1,8 +1,14 @@
 import CurfewCommandLine
 
+let benches: [Bench] = [
+    CheckInBench.keptAlive, CheckInBench.connecting, CheckInBench.postgres, MillionBench.sqlite, MillionBench.postgres,
+    PollBench.polls, PollBench.revocation, PollBench.idle, DataBench.documents, DataBench.records,
+]
+let all = Bench(name: "all", summary: "Every one of these in turn, in about twenty minutes.") { [benches] in
+    try benches.flatMap { bench in try bench.measure().map { ("\(bench.name): \($0)", $1) } }
+}
+
 await Program(
     name: "scripts/bench", summary: "Measures the release programs on loopback.", example: "scripts/bench checkin",
-    commands: [
-        CheckInBench.command, RevocationBench.command, DataBench.documents, DataBench.records, ConsoleBench.command,
-    ]
+    commands: benches.map(\.command) + [all.command]
 ).main()

@@ -15,6 +15,8 @@ package final class Emulator {
         }
     }
 
+    package var state: String { folder["chip"] }
+
     package init(certified: Bool = false) throws {
         folder = try Scratch()
         for name in ["chip", "maker"] { try Files.makeFolder(folder[name]) }

@@ -13,6 +13,8 @@ package final class FakeDevice {
     package var counter: Int64 = 0
     package var held: Verified<Verdict>?
     package var headers: [String] = []
+    /// Another server of the site.
+    package var server: HostAndPort?
     private let site: Site
     private let client: HTTPClient
     private let trust: Trust
@@ -95,7 +97,8 @@ package final class FakeDevice {
         throws -> Verified<Reply>
     {
         let body = Bytes(try JWS.sign(request, with: key, keyId: keyId ?? id).utf8)
-        let reply = try site.post(route.path, body, headers: headers, client: client).value(SignedReply.self, from: "")
+        let reply = try site.post(route.path, body, headers: headers, client: client, at: server).value(
+            SignedReply.self, from: "")
         return try trust.verify(Reply.self, reply.message)
     }
 

@@ -23,6 +23,9 @@ package final class Gateway: Sendable {
 
         func bodyLimit(for head: RequestHead, from peer: IPAddress) -> Int { Limits.adminRequest }
 
+        func workload(of head: RequestHead) -> Workload { .essential }
+        func turnAway(_ head: RequestHead) -> Response { Gateway.lost }
+
         func respond(to request: Request) async -> Response {
             guard let client = try? HTTPClient() else { return Gateway.lost }
             let passage = Passage(path: request.head.path, body: request.body) { body in
@@ -63,7 +66,7 @@ package final class Gateway: Sendable {
             listener = try? Sockets.listen(on: place)
             return listener != nil
         }
-        server.withLock { $0 = listener.map { HTTPServer(listener: $0, tls: tls, responder: relay) } }
+        try server.withLock { $0 = try listener.map { try HTTPServer(listener: $0, tls: tls, responder: relay) } }
     }
 
     package func cut() {

@@ -13,16 +13,27 @@ package final class Site: Sendable {
     package let network: Gateway
     package let fingerprint: String
     package let token: String
+    /// Nil is SQLite.
+    private let database = Guarded<(cluster: Cluster, url: String)?>(nil)
 
     /// With `flags`, or without `shimmed`, the gateway stays off and devices go to `url`, or direct.
-    package init(policy: String = "", url: String? = nil, flags: [String] = [], shimmed: Bool = true) throws {
+    package init(
+        policy: String = "", url: String? = nil, flags: [String] = [], shimmed: Bool = true,
+        onPostgres: Bool = Host.variable("CURFEW_TEST_STORE") == "postgres"
+    ) throws {
+        if onPostgres {
+            let cluster = try Cluster()
+            database.withLock { $0 = (cluster, cluster.url()) }
+        }
         (folder, server) = try (Scratch(), Service(shimmed: shimmed))
         network = Gateway(target: place, keysIn: folder["server/keys"])
         let usesGateway = url == nil && flags.isEmpty && shimmed
         let url = url ?? "https://\((usesGateway ? network.place : place).text)"
-        let arguments = [
-            "init", "--dir", folder["server"], "--url", url, "--listen", place.text, "--allow-software-keys", "--json",
-        ]
+        let arguments =
+            [
+                "init", "--dir", folder["server"], "--url", url, "--listen", place.text, "--allow-software-keys",
+                "--json",
+            ] + (database.current.map { ["--database", $0.url] } ?? [])
         fingerprint = try Child([Checkout.program("curfew-server")] + arguments + flags).finish().success().fingerprint
             .text
         let profile = try folder.read("server/admin.yaml")
@@ -36,6 +47,42 @@ package final class Site: Sendable {
 
     package func start() throws {
         try server.start([Checkout.program("curfew-server"), "run", "--dir", folder["server"]])
+    }
+
+    package var cluster: Cluster? { database.current?.cluster }
+
+    /// Another server on the same database, from a copy of this one's folder.
+    package func addServer(at other: HostAndPort) throws -> Service {
+        let (name, service) = ("server-\(other.port)", try Service(shimmed: false))
+        try Child.output("cp", "-a", folder["server"], folder[name])
+        let settings = try folder.read("server/server.yaml")
+        try folder.write(
+            "\(name)/server.yaml", settings.replacing("listen: \"\(place.text)", with: "listen: \"\(other.text)"))
+        try service.start([Checkout.program("curfew-server"), "run", "--dir", folder[name]])
+        return service
+    }
+
+    /// Moves it to a new database there.
+    package func move(to cluster: Cluster) throws {
+        let url = try cluster.addDatabase()
+        try server.stop()
+        let move = try Child([Checkout.program("curfew-server"), "move", "--dir", folder["server"], "--database", url])
+        try eventually("it is moved", seconds: 900) { !move.isRunning }
+        try move.finish().success()
+        database.withLock { $0 = (cluster, url) }
+        try start()
+    }
+
+    /// Runs SQL on its database from outside.
+    @discardableResult
+    package func query(_ sql: String) throws -> String {
+        try database.current.map { try Cluster.query(sql, at: $0.url) }
+            ?? Child.output("sqlite3", "-cmd", ".timeout 9000", folder["server/curfew.db"], sql).trimmed
+    }
+
+    package func metric(_ name: String, at other: HostAndPort? = nil) throws -> Int {
+        let lines = String(decoding: try post("/metrics", nil, at: other).body, as: UTF8.self).split(separator: "\n")
+        return lines.first { $0.hasPrefix(name + " ") }.flatMap { Int($0.dropFirst(name.count + 1)) } ?? 0
     }
 
     /// Adds lines to `server.yaml`, for the next start.
@@ -87,12 +134,14 @@ package final class Site: Sendable {
 
     package func record(of device: Device) throws -> Tree { try admin("device show", device.id) }
 
-    package func post(_ path: String, _ body: Bytes?, headers: [String] = [], client: HTTPClient? = nil) throws
+    package func post(
+        _ path: String, _ body: Bytes?, headers: [String] = [], client: HTTPClient? = nil, at other: HostAndPort? = nil
+    ) throws
         -> HTTPReply
     {
         let trust = TLSTrust.pins([try Certificate(file: folder["server/keys/tls.crt"]).pin()])
         return try (client ?? HTTPClient()).post(
-            "https://\(place.text)\(path)", body: body, headers: headers, trust: trust, seconds: 90)
+            "https://\((other ?? place).text)\(path)", body: body, headers: headers, trust: trust, seconds: 90)
     }
 
     /// An administrator's request without the cost of a process.
@@ -108,11 +157,13 @@ package final class Site: Sendable {
     package func backUp() throws -> () throws -> Void {
         try server.stop()
         try Child.output("cp", "-a", folder["server"], folder["backup"])
+        if let url = database.current?.url { try Child.output("pg_dump", "--clean", "-f", folder["dump"], url) }
         try start()
         return { [self] in
             try server.stop()
             try Files.remove(folder["server"])
             try Child.output("cp", "-a", folder["backup"], folder["server"])
+            if let url = database.current?.url { try Child.output("psql", "-Xq", "-f", folder["dump"], url) }
             try start()
         }
     }

@@ -6,7 +6,19 @@ extension [UInt8] {
 
     package var hex: String { encoded(bits: 4, digits: Bytes("0123456789abcdef".utf8)) }
     package var base32: String { encoded(bits: 5, digits: Bytes("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567".utf8)) }
-    package var base64URL: String { encoded(bits: 6, digits: Self.base64Digits) }
+
+    package var base64URL: String {
+        let (digits, spare) = (Self.base64Digits, (3 - count % 3) % 3)
+        let padded = self + repeatElement(0, count: spare)
+        return String(unsafeUninitializedCapacity: padded.count / 3 * 4) { text in
+            for group in 0..<padded.count / 3 {
+                let bits =
+                    Int(padded[3 &* group]) << 16 | Int(padded[3 &* group &+ 1]) << 8 | Int(padded[3 &* group &+ 2])
+                for index in 0..<4 { text[4 &* group &+ index] = digits[bits &>> (18 &- 6 &* index) & 63] }
+            }
+            return padded.count / 3 * 4 - spare
+        }
+    }
 
     package var base64: String {
         base64URL.replacing("-", with: "+").replacing("_", with: "/")
@@ -14,10 +26,12 @@ extension [UInt8] {
     }
 
     /// Accepts only the canonical form, so that a value has one spelling.
-    package init?(base64URL text: some Collection<UInt8>) {
-        guard let bytes = Self.decoded(base64URL: Bytes(text)) else { return nil }
+    package init?(base64URL text: ArraySlice<UInt8>) {
+        guard let bytes = Self.decoded(base64URL: text) else { return nil }
         self = bytes
     }
+
+    package init?(base64URL text: some Collection<UInt8>) { self.init(base64URL: ArraySlice(text)) }
 
     /// A SHA-256 hash as it is typed in a configuration file.
     package init(sha256 text: String, of kind: String) throws(Failure) {
@@ -28,21 +42,21 @@ extension [UInt8] {
     }
 
     /// Not generic, because a generic loop is not specialised for other modules and is far slower.
-    private static func decoded(base64URL text: Bytes) -> Bytes? {
-        let values = base64Values
-        var bytes = Bytes(repeating: 0, count: text.count * 3 / 4)
-        var (pending, bits, done) = (0, 0, 0)
-        for digit in text {
-            let value = values[Int(digit)]
-            guard value < 64 else { return nil }
-            pending = (pending << 6 | Int(value)) & 0xFFFF
-            bits += 6
-            guard bits >= 8 else { continue }
-            bits -= 8
-            bytes[done] = UInt8(truncatingIfNeeded: pending >> bits)
-            done += 1
+    private static func decoded(base64URL text: ArraySlice<UInt8>) -> Bytes? {
+        let (values, spare) = (base64Values, -text.count & 3)
+        let padded = Bytes(text) + repeatElement(base64Digits[0], count: spare)
+        var (bytes, seen) = (Bytes(repeating: 0, count: padded.count / 4 * 3), UInt8(0))
+        for group in 0..<padded.count / 4 {
+            func value(_ index: Int) -> UInt8 { values[Int(padded[4 &* group &+ index])] }
+            let (a, b, c, d) = (value(0), value(1), value(2), value(3))
+            seen |= a | b | c | d
+            (bytes[3 &* group], bytes[3 &* group &+ 1], bytes[3 &* group &+ 2]) = (
+                a << 2 | b >> 4, b << 4 | c >> 2, c << 6 | d
+            )
         }
-        return bits < 6 && pending & (1 << bits - 1) == 0 ? bytes : nil
+        guard seen < 64, spare < 3, bytes.suffix(spare).allSatisfy({ $0 == 0 }) else { return nil }
+        bytes.removeLast(spare)
+        return bytes
     }
 
     private func encoded(bits width: Int, digits: Bytes) -> String {

@@ -7,6 +7,7 @@ package enum Limits {
     package static let minimumPINDigits = 6
     package static let invite = 2048
     package static let url = 255
+    package static let otherURLs = 7
     package static let durationSeconds: Int64 = 3650 * 86_400
     package static let configurationFile = 256 << 10
     package static let configurationDepth = 8
@@ -49,7 +50,9 @@ package enum Limits {
     package static let eventsRequest = 2 << 20
     package static let adminRequest = 4 << 20
     package static let reply = 16 << 20
-    package static let connections = 16_384
+    package static let connections = 65_536
+    /// Requests of devices that are being worked on, for each core. More are turned away.
+    package static let requestsInHand = 512
     package static let collections = 4096
     package static let objectsInPage = 500
     package static let page = 4 << 20

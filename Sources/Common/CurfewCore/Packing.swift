@@ -24,7 +24,7 @@ package struct Unpacker {
 
     package init(_ bytes: Bytes) { rest = bytes[...] }
 
-    package mutating func raw(_ count: Int) -> Bytes? { slice(count).map(Bytes.init) }
+    package mutating func raw(_ count: Int) -> Bytes? { slice(count).map { Bytes($0) } }
 
     package mutating func slice(_ count: Int) -> ArraySlice<UInt8>? {
         guard count <= rest.count else { return nil }
@@ -36,7 +36,7 @@ package struct Unpacker {
         raw(Number.bitWidth / 8)?.reduce(0) { $0 << 8 | Number(truncatingIfNeeded: $1) }
     }
 
-    package mutating func sized() -> Bytes? { sizedSlice().map(Bytes.init) }
+    package mutating func sized() -> Bytes? { sizedSlice().map { Bytes($0) } }
 
     package mutating func sizedSlice() -> ArraySlice<UInt8>? {
         slice(4).flatMap { slice($0.reduce(0) { $0 << 8 | Int($1) }) }

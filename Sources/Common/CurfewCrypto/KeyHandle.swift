@@ -39,11 +39,12 @@ final class KeyHandle: @unchecked Sendable {
         return Bytes(signature.prefix(size))
     }
 
-    func verify(_ signature: Bytes, of message: Bytes, hash: OpaquePointer?) -> Bool {
+    /// For a scheme that hashes the message itself.
+    func verify(_ signature: Bytes, of message: Bytes) -> Bool {
         guard let context = EVP_MD_CTX_new() else { return false }
         defer { EVP_MD_CTX_free(context) }
         let isValid =
-            EVP_DigestVerifyInit(context, nil, hash, nil, pointer) == 1
+            EVP_DigestVerifyInit(context, nil, nil, nil, pointer) == 1
             && EVP_DigestVerify(context, signature, signature.count, message, message.count) == 1
         if !isValid { ERR_clear_error() }
         return isValid

@@ -8,17 +8,17 @@ package enum SignatureAlgorithm: String, Sendable {
     case ed25519 = "EdDSA"
     case p256 = "ES256"
 
+    nonisolated(unsafe) private static let curve = EC_GROUP_new_by_curve_name(NID_X9_62_prime256v1)
+
     package func isValid(_ signature: Bytes, of message: Bytes, publicKey: Bytes) -> Bool {
         guard signature.count == 64 else { return false }
         switch self {
         case .ed25519:
             let key = KeyHandle(EVP_PKEY_new_raw_public_key(EVP_PKEY_ED25519, nil, publicKey, publicKey.count))
-            return key?.verify(signature, of: message, hash: nil) ?? false
+            return key?.verify(signature, of: message) ?? false
         case .p256:
-            guard let key = P256Key.publicHandle(publicKey), let der = P256Key.der(fromRaw: signature) else {
-                return false
-            }
-            return key.verify(der, of: message, hash: Hashing.sha256Method)
+            return publicKey.count == 65 && publicKey.first == 4
+                && curfew_verify_p256(Self.curve, publicKey, Hashing.sha256(message), signature) == 1
         }
     }
 }
@@ -58,14 +58,6 @@ package final class Ed25519Key: Signer {
 }
 
 package struct P256Key: Signer {
-    /// Copying a key and replacing its point is more than twice as fast as decoding one.
-    private static let template: KeyHandle? = {
-        guard let parameters = KeyHandle(EVP_PKEY_new()), let key = KeyHandle(curfew_generate_p256()),
-            EVP_PKEY_copy_parameters(parameters.pointer, key.pointer) == 1
-        else { return nil }
-        return parameters
-    }()
-
     let handle: KeyHandle
     package let publicKey: Bytes
     package var algorithm: SignatureAlgorithm { .p256 }
@@ -106,30 +98,5 @@ package struct P256Key: Signer {
         try check(BN_bn2binpad(ECDSA_SIG_get0_r(signature), &r, 32) == 32)
         try check(BN_bn2binpad(ECDSA_SIG_get0_s(signature), &s, 32) == 32)
         return r + s
-    }
-
-    /// OpenSSL refuses a point that is not on the curve.
-    static func publicHandle(_ point: Bytes) -> KeyHandle? {
-        guard point.count == 65, point.first == 4, let template, let key = KeyHandle(EVP_PKEY_dup(template.pointer)),
-            EVP_PKEY_set1_encoded_public_key(key.pointer, point, point.count) == 1
-        else {
-            ERR_clear_error()
-            return nil
-        }
-        return key
-    }
-
-    static func der(fromRaw raw: Bytes) -> Bytes? {
-        guard let signature = ECDSA_SIG_new() else { return nil }
-        defer { ECDSA_SIG_free(signature) }
-        guard ECDSA_SIG_set0(signature, BN_bin2bn(raw, 32, nil), BN_bin2bn(Bytes(raw.suffix(32)), 32, nil)) == 1 else {
-            return nil
-        }
-        var der = Bytes(repeating: 0, count: 80)
-        let size = der.withUnsafeMutableBytes {
-            var cursor = $0.start
-            return i2d_ECDSA_SIG(signature, &cursor)
-        }
-        return size > 0 ? Bytes(der.prefix(Int(size))) : nil
     }
 }

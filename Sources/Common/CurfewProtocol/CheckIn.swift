@@ -150,11 +150,15 @@ package struct Wait: Message {
     package init(stamp: String) { self.stamp = stamp }
 }
 
-/// Unsigned, as all it can do is cause a check-in.
+/// Unsigned, as all it can do is cause a check-in, or put off the next poll.
 package struct Hint: Codable, Sendable {
     package var changed: Bool
+    /// If the server goes, the device comes back at a random moment within this time, so that not all come at once.
+    package var spreadSeconds: Int64?
 
-    package init(changed: Bool) { self.changed = changed }
+    package init(changed: Bool, spreadSeconds: Int64? = nil) {
+        (self.changed, self.spreadSeconds) = (changed, spreadSeconds)
+    }
 }
 
 /// Why an enrolment ended.

@@ -4,6 +4,15 @@ import CurfewCrypto
 /// A payload that travels signed. Each kind has its own `typ`, so that none can stand in for another.
 package protocol Message: Codable, Sendable {
     static var type: String { get }
+
+    /// Quicker ways to read and write it, with its version. Nil leaves it to the general coder.
+    init?(plain json: Bytes)
+    func plainJSON() throws -> Bytes?
+}
+
+extension Message {
+    package init?(plain json: Bytes) { nil }
+    package func plainJSON() -> Bytes? { nil }
 }
 
 /// A message whose signature was checked. Only `JWS.verify` makes one.
@@ -19,11 +28,19 @@ package struct Verified<Payload: Message>: Sendable {
 
 /// A compact JWS that has been split but is not yet believed.
 package struct JWS: Sendable {
-    private struct Header: Codable {
+    private struct Header: Decodable {
         var alg: String
         var typ: String
         var kid: String?
         var crit: [String]?
+
+        static func read(_ json: Bytes) -> Header? {
+            var reader = PlainReader(json)
+            guard let alg = reader.text(after: #"{"alg":"#), let kid = reader.text(after: #","kid":"#),
+                let typ = reader.text(after: #","typ":"#), reader.take("}"), reader.isAtEnd
+            else { return try? JSON.decode(Header.self, from: json) }
+            return Header(alg: alg, typ: typ, kid: kid)
+        }
     }
 
     private let header: Header
@@ -35,7 +52,7 @@ package struct JWS: Sendable {
         (self.compact, bytes) = (compact, Bytes(compact.utf8))
         parts = bytes.split(separator: UInt8(ascii: "."), maxSplits: 3, omittingEmptySubsequences: false)
         guard parts.count == 3, let json = Bytes(base64URL: parts[0]),
-            let header = try? JSON.decode(Header.self, from: json), header.crit == nil
+            let header = Header.read(json), header.crit == nil
         else { throw Self.refusal("is not a compact JWS") }
         self.header = header
     }
@@ -49,8 +66,13 @@ package struct JWS: Sendable {
     package static func sign<Payload: Message>(_ payload: Payload, with key: some Signer, keyId: String?) throws
         -> String
     {
-        let header = Header(alg: key.algorithm.rawValue, typ: Payload.type, kid: keyId)
-        let signed = try JSON.encode(header).base64URL + "." + JSON.encode(Versioned(payload)).base64URL
+        var header = PlainWriter(capacity: 128)
+        try header.add(#"{"alg":"#, key.algorithm.rawValue)
+        try header.add(#","kid":"#, keyId)
+        try header.add(#","typ":"#, Payload.type)
+        header.add("}")
+        let signed =
+            try header.bytes.base64URL + "." + (payload.plainJSON() ?? JSON.encode(Versioned(payload))).base64URL
         return try signed + "." + key.sign(Bytes(signed.utf8)).base64URL
     }
 
@@ -68,6 +90,7 @@ package struct JWS: Sendable {
     package func unverified<Payload: Message>(_ type: Payload.Type) throws(Failure) -> Payload {
         guard header.typ == Payload.type else { throw Self.refusal("is not a \(Payload.type)") }
         guard let json = Bytes(base64URL: parts[1]) else { throw Self.refusal("is not a compact JWS") }
+        if let payload = Payload(plain: json) { return payload }
         return try JSON.decode(Versioned<Payload>.self, from: json).payload
     }
 

@@ -100,11 +100,11 @@ package struct Trust: Codable, Equatable, Sendable {
             }
             reached = next
         }
-        formerUrl = [formerUrl ?? set.urls[0]].first { $0 != reached.urls[0] }
+        formerUrl = [formerUrl ?? set.urls[0]].first { !reached.urls.contains($0) }
         (set, formerRoots) = (reached, roots.prefix(1) + roots.dropFirst().suffix(3))
     }
 
-    package mutating func heard(from url: String) { if url == set.urls[0] { formerUrl = nil } }
+    package mutating func heard(from url: String) { if set.urls.contains(url) { formerUrl = nil } }
 
     package func verify<Payload: Message>(_ type: Payload.Type, _ compact: String) throws(Failure) -> Verified<Payload>
     {

@@ -17,13 +17,17 @@ package struct Signal: Codable, Equatable, Sendable {
     package var confidence: String
     package var evidence: String
 
+    init(unbounded name: String, confidence: String, evidence: String) {
+        (self.name, self.confidence, self.evidence) = (name, confidence, evidence)
+    }
+
     package init(name: String, confidence: String, evidence: String) {
         func cut(_ text: String, _ count: Int) -> String {
-            String(String.UnicodeScalarView(text.unicodeScalars.prefix(count)))
+            text.utf8.count <= count ? text : String(String.UnicodeScalarView(text.unicodeScalars.prefix(count)))
         }
-        (self.name, self.confidence, self.evidence) = (
-            cut(name.filter { $0 != "," }, 32), cut(confidence, 8), cut(evidence, 120)
-        )
+        let word =
+            name.utf8.contains(44) ? String(String.UnicodeScalarView(name.unicodeScalars.filter { $0 != "," })) : name
+        self.init(unbounded: cut(word, 32), confidence: cut(confidence, 8), evidence: cut(evidence, 120))
     }
 
     /// Whether it points at someone inside the daemon, and not only at a machine that is set up weakly.
@@ -55,7 +59,8 @@ package struct RiskRule: Codable, Equatable, Sendable {
 
     /// A high signal is also a low one. One that was there at the last sign-in needs no other.
     package func responses(to signals: [Signal], accepted: [String] = []) -> Set<Response> {
-        Set(
+        guard low != .observe || high != .observe else { return [] }
+        return Set(
             signals.flatMap { signal in
                 (signal.isHigh ? [low, high] : [low]).filter {
                     $0 != .observe && ($0 != .stepUp || !accepted.contains(signal.name))

@@ -4,15 +4,15 @@ import CurfewSystem
 import Glibc
 
 /// One connection, in WAL mode with full syncs. It is for one thread at a time.
-package final class Database: @unchecked Sendable {
+package final class Database: SQLConnection, @unchecked Sendable {
     private let handle: OpaquePointer?
-    private let path: String
+    package let name: String
     private var statements: [String: OpaquePointer] = [:]
 
     /// An `exclusive` database is closed to other processes. Its WAL index is in memory, and its WAL outlives it,
     /// so that it opens on a full disk.
     package init(path: String, create: Bool, exclusive: Bool = false) throws {
-        self.path = path
+        name = path
         // SQLite gives its side files the mode of this one, so it is made here as a private file.
         if create, try !Files.exists(path) { _ = try Files.openOrCreate(path) }
         var handle: OpaquePointer?
@@ -45,81 +45,34 @@ package final class Database: @unchecked Sendable {
         return try body()
     }
 
-    /// Runs the scripts that this database has not had yet. A released script is never edited.
-    package func migrate(_ scripts: [String]) throws {
-        func version() throws -> Int { try first("PRAGMA user_version") { Int($0.integer()) } ?? 0 }
-        guard try version() != scripts.count else { return }
-        try transaction {
-            let done = try version()
-            guard (0...scripts.count).contains(done) else { throw Failure.newerFormat(path, version: done) }
-            for script in scripts.dropFirst(done) { try execute(script) }
-            try execute("PRAGMA user_version = \(scripts.count)")
-        }
-    }
+    package var isInTransaction: Bool { sqlite3_get_autocommit(handle) == 0 }
 
-    package func transaction<Value>(writing: Bool = true, _ body: () throws -> Value) throws -> Value {
-        try run(writing ? "BEGIN IMMEDIATE" : "BEGIN")
-        do {
-            let value = try body()
-            try run("COMMIT")
-            return value
-        } catch {
-            if isInTransaction { _ = try? run("ROLLBACK") }
-            throw error
-        }
-    }
+    package func schemaVersion() throws -> Int { try first("PRAGMA user_version") { Int($0.integer()) } ?? 0 }
+    package func set(schemaVersion: Int) throws { try execute("PRAGMA user_version = \(schemaVersion)") }
+    package func begin(_ access: SQLAccess) throws { try run(access == .reading ? "BEGIN" : "BEGIN IMMEDIATE") }
+    package func end(committing: Bool) throws { try run(committing ? "COMMIT" : "ROLLBACK") }
+    package func execute(_ script: String) throws { try check(sqlite3_exec(handle, script, nil, nil, nil)) }
 
-    /// Undoes the changes of `body` if it fails. It throws if the enclosing transaction is lost too.
-    package func savepoint<Value>(keeping: Bool = true, _ body: () throws -> Value) throws -> Result<Value, any Error> {
-        try run("SAVEPOINT step")
-        let result = Result(catching: body)
-        if case .failure(let error) = result {
-            guard isInTransaction else { throw error }
-            try run("ROLLBACK TO step")
-        } else if !keeping {
-            try run("ROLLBACK TO step")
-        }
-        try run("RELEASE step")
-        return result
-    }
-
-    /// Returns the number of rows changed.
     @discardableResult
-    package func run(_ sql: String, _ values: any SQLValue...) throws -> Int {
-        try step(sql, values) { _ in true }
-        return Int(sqlite3_changes(handle))
+    package func step(_ sql: String, _ values: [any SQLValue], visit: (inout Row) throws -> Bool) throws -> Int {
+        try step(prepared(sql), values, visit: visit)
     }
 
-    package func first<Value>(_ sql: String, _ values: any SQLValue..., read: (inout Row) throws -> Value) throws
-        -> Value?
-    {
-        var value: Value?
-        try step(sql, values) {
-            value = try read(&$0)
-            return false
-        }
-        return value
-    }
-
-    package func all<Value>(_ sql: String, _ values: any SQLValue..., read: (inout Row) throws -> Value) throws
-        -> [Value]
-    {
-        try all(sql, values: values, read: read)
-    }
-
-    package func all<Value>(_ sql: String, values: [any SQLValue], read: (inout Row) throws -> Value) throws -> [Value]
-    {
-        var found: [Value] = []
-        try step(sql, values) {
-            found.append(try read(&$0))
+    package func scan(_ sql: String, visit: (inout Row) throws -> Void) throws {
+        try step(sql, []) {
+            try visit(&$0)
             return true
         }
-        return found
     }
 
-    /// Visits rows while `visit` returns true.
-    package func step(_ sql: String, _ values: [any SQLValue], visit: (inout Row) throws -> Bool) throws {
+    package func runEach(_ sql: String, _ lists: [[any SQLValue]]) throws -> [Int] {
         let statement = try prepared(sql)
+        return try lists.map { try step(statement, $0) { _ in true } }
+    }
+
+    private func step(_ statement: OpaquePointer?, _ values: [any SQLValue], visit: (inout Row) throws -> Bool) throws
+        -> Int
+    {
         defer {
             sqlite3_reset(statement)
             sqlite3_clear_bindings(statement)
@@ -129,15 +82,14 @@ package final class Database: @unchecked Sendable {
         }
         while true {
             let status = sqlite3_step(statement)
-            guard status == SQLITE_ROW else { return try check(status) }
+            guard status == SQLITE_ROW else {
+                try check(status)
+                return Int(sqlite3_changes(handle))
+            }
             var row = Row(statement: statement)
-            guard try visit(&row) else { return }
+            guard try visit(&row) else { return 0 }
         }
     }
-
-    private var isInTransaction: Bool { sqlite3_get_autocommit(handle) == 0 }
-
-    private func execute(_ script: String) throws { try check(sqlite3_exec(handle, script, nil, nil, nil)) }
 
     private func prepared(_ sql: String) throws -> OpaquePointer? {
         if let statement = statements[sql] { return statement }
@@ -149,7 +101,7 @@ package final class Database: @unchecked Sendable {
 
     private func check(_ status: Int32) throws {
         guard status != SQLITE_OK, status != SQLITE_DONE else { return }
-        let message = "Cannot use \(path): \(String(cString: sqlite3_errmsg(handle)))."
+        let message = "Cannot use \(name): \(String(cString: sqlite3_errmsg(handle)))."
         switch status {
         case SQLITE_FULL: throw Failure.diskFull(message)
         case SQLITE_IOERR where [ENOSPC, EDQUOT].contains(sqlite3_system_errno(handle)),

@@ -19,6 +19,11 @@ package struct Wakeup: Sendable {
     }
 
     package func ring() { eventfd_write(descriptor.number, 1) }
+
+    package func reset() {
+        var rings: eventfd_t = 0
+        eventfd_read(descriptor.number, &rings)
+    }
 }
 
 /// A timer that keeps running while the machine sleeps, which Dispatch's timers do not.

@@ -4,6 +4,7 @@ extension TransportError {
     /// The `reason` of a failure that is `offline`.
     package static let offlineReason = "no_network"
     package static let proxyReason = "proxy"
+    package static let cancelledReason = "interrupted"
 
     package func failure(reaching url: String) -> Failure {
         switch self {
@@ -24,7 +25,9 @@ extension TransportError {
                 .untrusted, "What answered at \(url) is not the expected server: \(cause).",
                 hint: "If this network has a login page, log in first. A private CA needs the ca_file setting.")
         case .cancelled:
-            Failure(.serverUnreachable, "The request to \(url) was interrupted.", hint: "Try again.")
+            Failure(
+                .serverUnreachable, "The request to \(url) was interrupted.", hint: "Try again.",
+                reason: Self.cancelledReason)
         }
     }
 }

@@ -91,7 +91,9 @@ final class Chore: Sendable {
             case .success(let next):
                 (delay, state.failure, state.pause) = (next, nil, Self.firstPause)
             case .failure(let failure):
-                (delay, state.failure) = (min(state.pause, state.longestPause), failure)
+                // The jitter takes off up to a quarter. Nobody signs this wish, so it is granted only within the limit.
+                let asked = (failure.retryAfterSeconds ?? 0).clamped(to: 0...3600) * 1334
+                (delay, state.failure) = (min(max(state.pause, asked), state.longestPause), failure)
                 state.pause = min(state.pause * 3 / 2, state.longestPause)
             }
             (state.finished, state.rested) = (state.started, .after(milliseconds: 250))

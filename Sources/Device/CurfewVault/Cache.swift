@@ -139,7 +139,7 @@ package final class Cache: Sendable {
         var words = try SearchWords(text)
         let keys = try vaultKey.recordKeys()
         var found: [Item] = []
-        try read(on: readers[1]) { database in
+        _ = try read(on: readers[1]) { database in
             try database.step("SELECT id, version, key, body, size FROM records", []) { row in
                 let cipher = try Self.cipher(of: &row, keys)
                 let (record, size) = (try SealedRecord(row.bytes()), row.optionalInteger().map(Int.init))

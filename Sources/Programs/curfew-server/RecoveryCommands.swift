@@ -4,7 +4,8 @@ import CurfewServer
 
 enum RecoveryCommands {
     static let directory = Option("dir", "DIR", help: "The server's folder.")
-    static let all = [backup, restore, listKeys, rotate]
+    static let all = [backup, restore, move, listKeys, rotate]
+    static let database = Option("database", "URL", help: "An empty PostgreSQL database, as postgres://USER@HOST/NAME.")
 
     private static let backup = Command(
         "backup", operands: ["FILE"], summary: "Write an encrypted backup. The server can keep running.",
@@ -43,6 +44,20 @@ enum RecoveryCommands {
                         ["Manage it", "export CURFEW_ADMIN_PROFILE=\(restored.profile.shellWord)"],
                     ]
                         + (restored.previous.map { [["Earlier files", $0]] } ?? []))
+        }
+    }
+
+    private static let move = Command(
+        "move", summary: "Move a stopped server from SQLite to PostgreSQL.",
+        example: "curfew-server move --dir server --database postgres://curfew@db.example.org/curfew",
+        options: [directory, database]
+    ) { call in
+        let old = try await Move.run(directory: call.required("dir"), to: call.required("database"))
+        try call.console.result(["previous": old, "changed": old != nil] as JSONObject) {
+            [
+                old.map { "Moved. Start the server, and delete \($0) once it works." }
+                    ?? "It is on that database already."
+            ]
         }
     }
 

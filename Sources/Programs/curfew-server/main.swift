@@ -11,6 +11,7 @@ let initialise = Command(
     options: [
         directory, Option("url", "URL", help: "Where devices reach the server, as https://HOST:PORT."),
         Option("allow-software-keys", help: "Let devices without a TPM enrol under the default policy."),
+        RecoveryCommands.database,
         Option("listen", "ADDR:PORT", help: "Listen here, not on the URL's port."),
         Option("cert", "FILE", help: "Use this PEM certificate chain, not a self-signed certificate."),
         Option("key", "FILE", help: "The private key of --cert."),
@@ -20,7 +21,7 @@ let initialise = Command(
 ) { call in
     let folder = try call.required("dir")
     var setup = try Setup(directory: folder, url: call.required("url"))
-    (setup.listen, setup.caFile) = (call.value("listen"), call.value("ca-file"))
+    (setup.listen, setup.caFile, setup.database) = (call.value("listen"), call.value("ca-file"), call.value("database"))
     (setup.certificate, setup.key) = (call.value("cert"), call.value("key"))
     (setup.isBehindProxy, setup.allowsSoftwareKeys) = (call.has("behind-proxy"), call.has("allow-software-keys"))
     let (profile, fingerprint) = try await setup.run()

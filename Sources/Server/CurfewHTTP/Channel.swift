@@ -1,7 +1,6 @@
 import COpenSSL
 import CurfewCore
 import CurfewSystem
-import Dispatch
 import Glibc
 
 /// The bytes of one connection, through TLS if the server has it. No call blocks.
@@ -24,6 +23,9 @@ final class Channel {
 
     /// Whether anything can be said to the client yet.
     var isEstablished: Bool { awaited == nil && (session == nil || SSL_is_init_finished(session) == 1) }
+
+    /// Whether TLS holds input that the socket no longer shows.
+    var hasUnreadInput: Bool { session != nil && SSL_has_pending(session) == 1 }
 
     func read(into buffer: UnsafeMutableRawBufferPointer) -> Progress {
         if let context = awaited {
@@ -72,26 +74,5 @@ final class Channel {
         case SSL_ERROR_WANT_WRITE: .needsRoom
         default: .closed
         }
-    }
-}
-
-/// A Dispatch source on a socket that can be switched on and off.
-final class Watch {
-    private let source: any DispatchSourceProtocol
-
-    var isOn = false {
-        didSet { if isOn != oldValue { isOn ? source.resume() : source.suspend() } }
-    }
-
-    init(_ source: any DispatchSourceProtocol, on socket: Descriptor, handler: @escaping @Sendable () -> Void) {
-        self.source = source
-        source.setEventHandler(handler: handler)
-        // The descriptor must stay open until Dispatch has stopped watching it.
-        source.setCancelHandler { withExtendedLifetime(socket) {} }
-    }
-
-    deinit {
-        source.cancel()
-        if !isOn { source.resume() }
     }
 }

@@ -1,8 +1,7 @@
 import CurfewCore
 import CurfewSystem
-import Dispatch
 
-/// One client, one request at a time. Everything runs on its lane's queue.
+/// One client, one request at a time. Everything runs on its lane's thread.
 final class Connection: @unchecked Sendable {
     private enum Phase {
         case idle, head, writing, lingering, closed
@@ -18,15 +17,18 @@ final class Connection: @unchecked Sendable {
     private var input = Bytes()
     private var output = ArraySlice<UInt8>()
     private var isLast = false
-    private var reading: Watch?
-    private var writing: Watch?
+    private var awaited: Channel.Progress?
+    /// False once the socket has been read, until the poller says that it has more.
+    private var mayHaveInput = false
     private(set) var deadline = Deadline.after(seconds: Limits.headSeconds)
 
     init(_ socket: Descriptor, peer: IPAddress, lane: Lane) {
         (channel, self.peer, self.lane) = (Channel(socket, tls: lane.tls), peer, lane)
-        let source = DispatchSource.makeReadSource(fileDescriptor: socket.number, queue: lane.queue)
-        reading = Watch(source, on: socket) { [weak self] in self?.advance() }
-        reading?.isOn = true
+    }
+
+    func wake() {
+        mayHaveInput = true
+        advance()
     }
 
     /// Whether closing it would lose no reply.
@@ -54,8 +56,9 @@ final class Connection: @unchecked Sendable {
 
     func close() {
         if case .handling(let task) = phase { task.cancel() }
-        (phase, reading, writing) = (.closed, nil, nil)
-        lane.forget(self)
+        lane.poller.change(channel.socket, from: awaited.take(), to: nil)
+        (phase, output) = (.closed, [])
+        lane.forget(channel.socket)
     }
 
     /// Does what can be done without waiting.
@@ -88,7 +91,7 @@ final class Connection: @unchecked Sendable {
             guard input.count >= head.contentLength else { return false }
             let request = Request(head: head, body: Bytes(input.prefix(head.contentLength)), peer: peer)
             input = Bytes(input.dropFirst(head.contentLength))
-            (phase, deadline) = (.handling(handle(request)), .never)
+            handle(request)
             return true
         }
         guard !input.isEmpty else { return false }
@@ -108,15 +111,22 @@ final class Connection: @unchecked Sendable {
         return true
     }
 
-    private func handle(_ request: Request) -> Task<Void, Never> {
-        Task {
+    private func handle(_ request: Request) {
+        let workload = lane.responder.workload(of: request.head)
+        guard lane.begin(workload) else {
+            return send(
+                lane.responder.turnAway(request.head), closing: workload == .waiting || !request.head.keepsAlive)
+        }
+        let task = Task(executorPreference: workload == .quick ? lane : nil) { [lane] in
             let response = await lane.responder.respond(to: request)
-            lane.queue.async {
+            lane.async {
+                self.lane.end(workload)
                 guard case .handling = self.phase else { return }
                 self.send(response, closing: !request.head.keepsAlive, withBody: request.head.method != "HEAD")
                 self.advance()
             }
         }
+        (phase, deadline) = (.handling(task), .never)
     }
 
     private func send(_ response: Response, closing: Bool, withBody: Bool = true) {
@@ -126,7 +136,8 @@ final class Connection: @unchecked Sendable {
     }
 
     private func receive() -> Bool {
-        let progress = channel.read(into: lane.scratch)
+        let isWorthTrying = exchange(&mayHaveInput, with: false) || channel.hasUnreadInput
+        let progress = isWorthTrying ? channel.read(into: lane.scratch) : .needsInput
         if case .moved(let count) = progress {
             input += UnsafeRawBufferPointer(rebasing: lane.scratch.prefix(count))
             wait(for: .needsInput)
@@ -158,13 +169,10 @@ final class Connection: @unchecked Sendable {
     }
 
     private func wait(for progress: Channel.Progress?) {
-        guard progress != .closed else { return close() }
-        if progress == .needsRoom, writing == nil, reading != nil {
-            let source = DispatchSource.makeWriteSource(fileDescriptor: channel.socket.number, queue: lane.queue)
-            writing = Watch(source, on: channel.socket) { [weak self] in self?.advance() }
+        guard progress != .closed, lane.poller.change(channel.socket, from: awaited, to: progress) else {
+            return close()
         }
-        reading?.isOn = progress == .needsInput
-        writing?.isOn = progress == .needsRoom
+        awaited = progress
     }
 
     private func enter(_ next: Phase, for seconds: Int64) { (phase, deadline) = (next, .after(seconds: seconds)) }

@@ -1,51 +1,45 @@
 import CurfewCore
 import CurfewSystem
-import Dispatch
 import Glibc
 
 /// Accepts connections and spreads them over one lane for each core.
-package final class HTTPServer: @unchecked Sendable {
-    private let queue = DispatchQueue(label: "curfew.accept")
-    private let open = Guarded(0)
+package final class HTTPServer: Sendable {
+    private let running = Guarded(0)
     private let lanes: [Lane]
     private let listener: Descriptor
-    private var accepting: Watch?
-    private var turn = 0
+    private let stopped: Wakeup
 
-    package init(listener: Descriptor, tls: TLSContext?, responder: any Responder) {
+    package init(listener: Descriptor, tls: TLSContext?, responder: any Responder) throws {
         // OpenSSL writes without MSG_NOSIGNAL.
         signal(SIGPIPE, SIG_IGN)
-        self.listener = listener
+        (self.listener, stopped) = (listener, try Wakeup())
         let spareFiles = 128
-        let capacity = max(1, min(Limits.connections, Host.raiseFileLimit() - spareFiles) / Host.cores)
-        lanes = (0..<Host.cores).map { [open] _ in Lane(tls: tls, responder: responder, capacity: capacity, open: open)
+        let capacity = max(4, min(Limits.connections, Host.raiseFileLimit() - spareFiles) / Host.cores)
+        lanes = try (0..<Host.cores).map { [running] _ in
+            try Lane(tls: tls, responder: responder, capacity: capacity, running: running)
         }
-        queue.sync {
-            let source = DispatchSource.makeReadSource(fileDescriptor: listener.number, queue: queue)
-            accepting = Watch(source, on: listener) { [weak self] in self?.accept() }
-            accepting?.isOn = true
-        }
+        try Host.spawnThread(accept)
     }
 
     /// Stops listening, and blocks for up to five seconds while the requests in progress are answered.
-    package func stop() {
-        queue.sync { accepting = nil }
+    @Sendable package func stop() {
+        stopped.ring()
         shutdown(listener.number, Int32(SHUT_RDWR))
-        for lane in lanes { lane.queue.sync(execute: lane.stop) }
-        _ = open.wait(until: .after(seconds: 5)) { $0 == 0 ? true : nil }
+        for lane in lanes { lane.async { lane.stop() } }
+        _ = running.wait(until: .after(seconds: 5)) { $0 == 0 ? true : nil }
     }
 
-    private func accept() {
-        do {
-            for _ in 0..<32 {
-                guard let (socket, peer) = try Sockets.accept(listener), let peer else { return }
+    @Sendable private func accept() {
+        let stop = stopped.descriptor.number
+        var turn = 0
+        while !waitUntilReady([listener.number, stop], until: .never).contains(stop) {
+            do {
+                guard let (socket, peer) = try Sockets.accept(listener), let peer else { continue }
                 turn = (turn + 1) % lanes.count
-                lanes[turn].queue.async { [lane = lanes[turn]] in lane.adopt(socket, peer: peer) }
+                lanes[turn].async { [lane = lanes[turn]] in lane.adopt(socket, peer: peer) }
+            } catch {
+                if waitUntilReady([stop], until: .after(milliseconds: 250)).isEmpty { log(Failure(error).message) }
             }
-        } catch {
-            log(Failure(error).message)
-            accepting?.isOn = false
-            queue.asyncAfter(deadline: .now() + .milliseconds(250)) { self.accepting?.isOn = true }
         }
     }
 }

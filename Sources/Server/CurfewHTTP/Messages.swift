@@ -61,13 +61,32 @@ package struct Response: Error, Sendable {
         head += "Content-Length: \(body.count)\r\nCache-Control: no-store\r\nX-Content-Type-Options: nosniff\r\n"
         head += closing ? "Connection: close\r\n" : "Connection: keep-alive\r\n"
         for header in headers { head += header + "\r\n" }
-        return Bytes((head + "\r\n").utf8) + (withBody ? body : [])
+        head += "\r\n"
+        var bytes = Bytes()
+        bytes.reserveCapacity(head.utf8.count + body.count)
+        head.withUTF8 { bytes += $0 }
+        if withBody { bytes += body }
+        return bytes
     }
+}
+
+/// What a request costs. Each kind but the first is turned away when too many of it are in hand.
+package enum Workload: Sendable {
+    case essential
+    /// It computes for less than a millisecond, so it runs on the connection's own thread.
+    case quick
+    case slow
+    /// A long poll.
+    case waiting
 }
 
 package protocol Responder: Sendable {
     /// The largest body that this request may have. It is asked before the body is read.
     func bodyLimit(for head: RequestHead, from peer: IPAddress) throws(Response) -> Int
+
+    func workload(of head: RequestHead) -> Workload
+    /// The reply to a request for which there is no room.
+    func turnAway(_ head: RequestHead) -> Response
 
     /// The task is cancelled when the client hangs up or the server stops.
     func respond(to request: Request) async -> Response

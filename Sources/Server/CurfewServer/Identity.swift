@@ -24,7 +24,7 @@ final class Identity: Sendable {
 
     /// Adds a key set with a new lease key.
     static func publish(
-        _ tables: Tables, _ master: MasterKey, root: Ed25519Key, newRoot: Ed25519Key? = nil, url: ServerURL, pin: Bytes?
+        _ tables: Tables, _ master: MasterKey, root: Ed25519Key, newRoot: Ed25519Key? = nil, urls: [String], pin: Bytes?
     ) throws {
         let last = try tables.keyChain().last
         guard last?.root.bytes ?? root.publicKey == root.publicKey else {
@@ -33,13 +33,13 @@ final class Identity: Sendable {
         let (seed, number, signer) = (HeldSecret(Random.key()), (last?.number ?? 0) + 1, newRoot ?? root)
         let set = KeySet(
             number: number, root: ServerKey(signer.publicKey),
-            keys: [ServerKey(try Ed25519Key(seed: seed.bytes).publicKey)], urls: [url.text],
+            keys: [ServerKey(try Ed25519Key(seed: seed.bytes).publicKey)], urls: urls,
             pins: pin.map { [Blob($0)] } ?? [])
         try tables.append(
             KeyLink(set, root: signer, previousRoot: newRoot == nil ? nil : root),
             sealedLeaseKey: master.seal(seed.bytes, as: .leaseKey, of: "\(number)"))
         try AuditLog(master: master, tables: tables).record(
-            "key_set", by: AuditLog.server, detail: "\(number): root \(set.root.kid), \(url.text)")
+            "key_set", by: AuditLog.server, detail: "\(number): root \(set.root.kid), \(urls.joined(separator: " "))")
     }
 
     var fingerprint: Bytes { ServerKey.fingerprint(of: current.root.x.bytes) }
@@ -69,5 +69,5 @@ final class Identity: Sendable {
 }
 
 extension KeySet {
-    func isAt(_ url: ServerURL, pin: Bytes?) -> Bool { urls == [url.text] && pins.first?.bytes == pin }
+    func isAt(_ urls: [String], pin: Bytes?) -> Bool { self.urls == urls && pins.first?.bytes == pin }
 }

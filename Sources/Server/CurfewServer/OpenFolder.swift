@@ -9,7 +9,7 @@ struct OpenFolder: Sendable {
     let journal: Journal
     let store: Store
 
-    init(_ folder: ServerFolder, onNews: @escaping @Sendable (News) -> Void = { _ in }) throws {
+    init(_ folder: ServerFolder, onNews: (@Sendable (News) -> Void)? = nil) throws {
         guard try Files.exists(folder.configuration) else {
             throw Failure.invalid(
                 "There is no \(folder.configuration).",
@@ -18,11 +18,11 @@ struct OpenFolder: Sendable {
         configuration = try ServerConfiguration(file: folder.configuration)
         master = MasterKey(try folder.read(.master))
         journal = Journal(path: Files.resolved(configuration.journal), master: master)
-        store = try Store(path: folder.database, create: false, onNews: onNews, onJournal: journal.catchUp)
+        store = try Store(configuration.database, create: false, onNews: onNews, onJournal: journal.catchUp)
         journal.follow(store)
         guard try store.read({ try $0.setting(MasterKey.Purpose.check.rawValue) }) == master.tag(.check, of: "") else {
             throw Failure(
-                .corrupt, "\(folder.file(of: .master)) does not belong to \(folder.database).",
+                .corrupt, "\(folder.file(of: .master)) does not belong to this database.",
                 hint: "Restore the keys and the database from the same server.")
         }
     }

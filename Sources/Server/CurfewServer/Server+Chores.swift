@@ -3,7 +3,7 @@ import CurfewSystem
 
 extension Server {
     func startChores() -> [Task<Void, Never>] {
-        [every(1, followRotation), every(10, tidy), every(60, addCheckpoint)]
+        [every(1, followRotation), every(2, survey), every(10, tidy), every(60, addCheckpoint)]
             + (provider.map { provider in
                 [every(min(60, provider.settings.recheckSeconds)) { try await self.recheckUsers(at: provider) }]
             } ?? [])
@@ -38,6 +38,10 @@ extension Server {
         else { return }
         newestIdentity.withLock { $0 = new }
         log("Key set \(new.current.number) is in use.")
+    }
+
+    @Sendable private func survey() async throws {
+        try await offload { try self.store.surveyIfDue(at: Clocks.wallSeconds) }
     }
 
     @Sendable private func tidy() async throws {

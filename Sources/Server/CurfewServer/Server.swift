@@ -27,8 +27,8 @@ package final class Server: Sendable {
         defer { withExtendedLifetime(claim) {} }
         let server = try await Server(folder)
         let configuration = server.configuration
-        let http = HTTPServer(
-            listener: try Sockets.listen(on: configuration.listen), tls: configuration.tls, responder: Router(server))
+        let http = try HTTPServer(
+            listener: Sockets.listen(on: configuration.listen), tls: configuration.tls, responder: Router(server))
         log("Listening on \(configuration.listen.text) for \(configuration.url.text).")
         let chores = server.startChores()
         await stop.wait()
@@ -46,12 +46,12 @@ package final class Server: Sendable {
         if configuration.logsJSON { isLogJSON.withLock { $0 = true } }
         (limiter, provider) = (RateLimiter(perSecond: configuration.rateLimit), configuration.sso.map(Provider.init))
         try await opened.replayJournalIfAhead()
-        let (url, pin, last) = (
-            configuration.url, configuration.pin, try store.read { try Identity($0, opened.master) }.current
+        let (urls, pin, last) = (
+            configuration.urls, configuration.pin, try store.read { try Identity($0, opened.master) }.current
         )
-        if !last.isAt(url, pin: pin) {
+        if !last.isAt(urls, pin: pin) {
             let root = try folder.root(of: last).key
-            try await store.write { try Identity.publish($0, opened.master, root: root, url: url, pin: pin) }
+            try await store.write { try Identity.publish($0, opened.master, root: root, urls: urls, pin: pin) }
             log("The address or the certificate has changed. Devices learn of it from key set \(last.number + 1).")
         }
         newestIdentity = Guarded(try store.read { try Identity($0, opened.master) })

@@ -3,11 +3,15 @@ import CurfewCore
 import CurfewCrypto
 import CurfewHTTP
 import CurfewProtocol
+import CurfewStore
 import CurfewSystem
 
 /// `server.yaml`, with the files that it names read and checked.
 package struct ServerConfiguration: Sendable {
     let url: ServerURL
+    /// Other servers on the same database, which devices try if that one fails.
+    let otherURLs: [ServerURL]
+    let database: StoreLocation
     let listen: HostAndPort
     let tls: TLSContext?
     /// The hash of the certificate's key, if no authority vouches for it.
@@ -27,7 +31,7 @@ package struct ServerConfiguration: Sendable {
             file,
             keys: [
                 "url", "listen", "tls", "certificate", "key", "trusted_proxies", "tpm_roots", "journal", "log",
-                "rate_limit", "sso",
+                "rate_limit", "sso", "database", "other_urls",
             ])
         journal = try settings["journal"]?.path() ?? "\(Files.parent(of: file))/journal"
         logsJSON =
@@ -43,6 +47,10 @@ package struct ServerConfiguration: Sendable {
             try setting.reading { try Authorities(file: setting.path()) }
         }
         url = try settings.required("url").parsed(ServerURL.init)
+        otherURLs = try settings["other_urls"].map { list in try list.reading { try Self.urls(list.list()) } } ?? []
+        database =
+            try settings["database"]?.parsed(StoreLocation.init(url:))
+            ?? .file(ServerFolder(path: Files.parent(of: file)).database)
         listen = try settings["listen"]?.parsed(Self.address) ?? Self.defaultAddress(for: url)
         trustedProxies =
             try settings["trusted_proxies"].map { list in try list.reading { try list.list().map(Network.init) } } ?? []
@@ -60,6 +68,16 @@ package struct ServerConfiguration: Sendable {
                 hint: "List the reverse proxy that ends TLS, such as: trusted_proxies: [127.0.0.1]")
         }
         tls = nil
+    }
+
+    /// As a key set lists them.
+    var urls: [String] { ([url] + otherURLs.filter { $0 != url }).map(\.text) }
+
+    private static func urls(_ texts: [String]) throws -> [ServerURL] {
+        guard texts.count <= Limits.otherURLs else {
+            throw Failure.invalid("There can be \(Limits.otherURLs) other URLs at most.", hint: "Use a load balancer.")
+        }
+        return try texts.map(ServerURL.init)
     }
 
     private static func rate(_ text: String) throws -> Int? {

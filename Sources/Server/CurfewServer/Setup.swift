@@ -13,6 +13,8 @@ package struct Setup: Sendable {
     package var key: String?
     /// The authority that administrators' clients should trust for a supplied certificate.
     package var caFile: String?
+    /// A PostgreSQL URL, in place of a file in the folder.
+    package var database: String?
     package var isBehindProxy = false
     package var allowsSoftwareKeys = false
 
@@ -27,6 +29,8 @@ package struct Setup: Sendable {
     /// The configuration is written last, so a folder without one holds nothing that was ever in use.
     package func run() async throws -> (profile: String, fingerprint: String) {
         let address = try check()
+        let remote = try database.map(StoreLocation.init(url:))
+        try remote?.prepare()
         for path in [folder.path, folder.keys] { try Files.makeFolder(path) }
         let claim = try folder.claim()
         defer { withExtendedLifetime(claim) {} }
@@ -40,12 +44,12 @@ package struct Setup: Sendable {
         }
         let pin = try (makesCertificate ? "\(folder.path)/\(ownCertificate)" : certificate)
             .flatMap(ServerConfiguration.pin)
-        let (token, identity) = try await makeDatabase(pin: pin)
+        let (token, identity) = try await makeDatabase(at: remote ?? .file(folder.database), pin: pin)
         try folder.writeProfile(url: url, pin: pin, caFile: caFile.map(Files.resolved), token: token)
         try ServerFolder.write(
             folder.configuration, comment: "Read when the server starts. Paths are taken from this folder.",
             [
-                "url": url.text, "listen": address.text, "tls": isBehindProxy ? "off" : nil,
+                "url": url.text, "listen": address.text, "database": database, "tls": isBehindProxy ? "off" : nil,
                 "trusted_proxies": isBehindProxy ? "127.0.0.1, ::1" : nil,
                 "certificate": makesCertificate ? ownCertificate : certificate.map(Files.resolved),
                 "key": makesCertificate ? ownKey : key.map(Files.resolved),
@@ -73,8 +77,8 @@ package struct Setup: Sendable {
         return try listen.map(ServerConfiguration.address) ?? ServerConfiguration.defaultAddress(for: url)
     }
 
-    private func makeDatabase(pin: Bytes?) async throws -> (token: String, Identity) {
-        let store = try Store(path: folder.database, create: true)
+    private func makeDatabase(at location: StoreLocation, pin: Bytes?) async throws -> (token: String, Identity) {
+        let store = try Store(location, create: true)
         defer { store.close() }
         let (master, root) = try (MasterKey(folder.read(.master)), Ed25519Key(seed: folder.read(.root)))
         _ = try await Server.approver(store, master)
@@ -85,7 +89,7 @@ package struct Setup: Sendable {
             try tables.save(book)
             try tables.save(setting: MasterKey.Purpose.check.rawValue, master.tag(.check, of: ""))
             try AuditLog(master: master, tables: tables).begin()
-            try Identity.publish(tables, master, root: root, url: url, pin: pin)
+            try Identity.publish(tables, master, root: root, urls: [url.text], pin: pin)
             return try (
                 tables.addToken(TokenRequest(name: "admin"), role: .admin, expires: nil, master: master),
                 Identity(tables, master)

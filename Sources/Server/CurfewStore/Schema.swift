@@ -1,4 +1,4 @@
-/// The migrations, in order. A released one is never edited.
+/// The migrations, in order, for both stores. A released one is never edited.
 let schema = [
     """
     CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL) STRICT;
@@ -108,5 +108,19 @@ let schema = [
     CREATE TABLE named_keys (
         enrolment TEXT NOT NULL, tag BLOB NOT NULL, key BLOB NOT NULL, PRIMARY KEY (enrolment, tag)
     ) STRICT;
+    """,
     """
+    ALTER TABLE enrolments ADD COLUMN revision INTEGER NOT NULL DEFAULT 0;
+    -- The stricter of its own status and that of its user, so that an index can hold the few that need attention.
+    ALTER TABLE enrolments ADD COLUMN standing TEXT NOT NULL DEFAULT 'active';
+    UPDATE enrolments SET standing = CASE WHEN status = 'revoked' THEN status
+        ELSE coalesce((SELECT nullif(u.status, 'active') FROM users u WHERE u.id = enrolments.user), status) END;
+    DROP INDEX users_stopped;
+    DROP INDEX enrolments_stopped;
+    CREATE INDEX enrolments_stopped ON enrolments (id) WHERE standing != 'active';
+    CREATE INDEX enrolments_unconfirmed ON enrolments (number)
+        WHERE signed_in IS NOT NULL AND coalesce(acknowledged_status, '') != standing;
+    CREATE INDEX enrolments_flagged ON enrolments (number)
+        WHERE signed_in IS NOT NULL AND flags != '' AND coalesce(acknowledged_status, '') != 'revoked';
+    """,
 ]

@@ -2,50 +2,85 @@ import CurfewAuthority
 import CurfewCore
 import CurfewSQLite
 import CurfewSystem
+import Glibc
 
 /// The server's database. Reads run side by side. Writes queue for one thread, which commits all that are waiting
 /// at once and only then answers them.
 package final class Store: Sendable {
+    /// The `reason` of a failure to reach the database.
+    package static let awayReason = "database_away"
+    private static let gatheringMicroseconds: UInt32 = 1500
+    private static let stopping = Failure(.serverUnreachable, "The server is stopping.", hint: "Try again shortly.")
+
     /// Runs inside the transaction, and returns what to do once that is committed.
     private struct Job: Sendable {
         let run: @Sendable (Tables) throws -> () -> Void
         let fail: @Sendable (any Error) -> Void
     }
 
-    private struct Queue {
+    private struct Batch {
         var jobs: [Job] = []
+        var renewals: [(renewal: Renewal, answer: CheckedContinuation<Bool, any Error>)] = []
+
+        var isEmpty: Bool { jobs.isEmpty && renewals.isEmpty }
+    }
+
+    private struct Queue {
+        var batch = Batch()
         var isClosing = false
         var isClosed = false
     }
 
-    private let path: String
+    private let location: StoreLocation
     private let queue = Guarded(Queue())
     private let readers = Guarded<[Tables]>([])
+    private let newswire: Newswire?
+    private let recentPolicies = Guarded<Policies?>(nil)
+    let survey = Guarded<Survey?>(nil)
 
-    /// `onNews` is called after each commit that gave devices something to learn, and `onJournal` after each that added
-    /// to the journal, before anyone is answered.
+    /// `onNews` is called after each commit, by any server, that gave devices something to learn, and `onJournal` after
+    /// each of this one's that added to the journal, before anyone is answered.
     package init(
-        path: String, create: Bool, onNews: @escaping @Sendable (News) -> Void = { _ in },
+        _ location: StoreLocation, create: Bool, onNews: (@Sendable (News) -> Void)? = nil,
         onJournal: @escaping @Sendable () -> Void = {}
     ) throws {
-        self.path = path
-        let database = try Database(path: path, create: create)
-        try database.migrate(schema)
-        let writer = Tables(database)
-        try Host.spawnThread { [queue] in
+        self.location = location
+        let writer = Tables(try location.open(create: create), survey: survey)
+        if case .postgres(let url) = location, let onNews {
+            newswire = try Newswire(url: url, deliver: onNews)
+        } else {
+            newswire = nil
+        }
+        try Host.spawnThread { [queue, recentPolicies] in
             while let batch = queue.wait(for: Self.nextBatch), !batch.isEmpty {
-                Self.commit(batch, with: writer, onNews: onNews, onJournal: onJournal)
+                // A commit costs as much as several check-ins, so under load more of them are let share the next.
+                defer { if batch.renewals.count > 1 { usleep(Self.gatheringMicroseconds) } }
+                do {
+                    let answer = try Self.commit(batch, with: writer)
+                    if let policies = writer.lastPolicies { recentPolicies.withLock { $0 = policies.resolved } }
+                    if writer.news != News() { onNews?(writer.news) }
+                    if writer.hasJournalled { onJournal() }
+                    answer()
+                } catch {
+                    for job in batch.jobs { job.fail(error) }
+                    for (_, answer) in batch.renewals { answer.resume(throwing: error) }
+                }
             }
-            writer.database.checkpoint()
+            (writer.database as? Database)?.checkpoint()
             queue.withLock { $0.isClosed = true }
         }
     }
 
     /// Runs `body` on one snapshot.
     package func read<Value>(_ body: (Tables) throws -> Value) throws -> Value {
-        let tables = try readers.withLock { $0.popLast() } ?? Tables(Database(path: path, create: false))
-        defer { readers.withLock { $0.append(tables) } }
-        return try tables.database.transaction(writing: false) { try body(tables) }
+        try glance { tables in try tables.database.transaction(.reading) { try body(tables) } }
+    }
+
+    /// For a single query, which needs no transaction.
+    package func glance<Value>(_ body: (Tables) throws -> Value) throws -> Value {
+        let tables = try readers.withLock { $0.popLast() } ?? Tables(location.connect(), survey: survey)
+        defer { readers.withLock { if $0.count < Host.cores + 4 { $0.append(tables) } } }
+        return try body(tables)
     }
 
     /// Returns once the changes are on disk. If `body` throws, it changes nothing.
@@ -56,18 +91,19 @@ package final class Store: Sendable {
                     let result = try tables.database.savepoint { try body(tables) }
                     return { continuation.resume(with: result) }
                 }, fail: { continuation.resume(throwing: $0) })
-            let isTaken = queue.withLock { queue in
-                if !queue.isClosing { queue.jobs.append(job) }
-                return !queue.isClosing
-            }
-            if !isTaken { job.fail(Failure(.serverUnreachable, "The server is stopping.", hint: "Try again shortly.")) }
+            if !enqueue({ $0.jobs.append(job) }) { job.fail(Self.stopping) }
         }
     }
 
-    /// Copies one snapshot into a new file, while writes go on.
-    package static func copy(_ path: String, to copy: String) throws {
-        _ = try Files.openOrCreate(copy)
-        try Database(path: path, create: false).run("VACUUM INTO ?", copy)
+    /// What a renewal is decided under. They may be out of date, which `renew` then finds.
+    package var likelyPolicies: Policies? { recentPolicies.current }
+
+    /// Returns once it is on disk. False means that the enrolment, its user or a policy changed after it was read, and
+    /// nothing was stored.
+    package func renew(_ renewal: Renewal) async throws -> Bool {
+        try await withCheckedThrowingContinuation { answer in
+            if !enqueue({ $0.renewals.append((renewal, answer)) }) { answer.resume(throwing: Self.stopping) }
+        }
     }
 
     /// Blocks until the queued writes are done.
@@ -77,21 +113,30 @@ package final class Store: Sendable {
         _ = queue.wait { $0.isClosed ? true : nil }
     }
 
-    private static func nextBatch(_ queue: inout Queue) -> [Job]? {
-        guard !queue.jobs.isEmpty || queue.isClosing else { return nil }
-        defer { queue.jobs = [] }
-        return queue.jobs
+    private func enqueue(_ add: (inout Batch) -> Void) -> Bool {
+        queue.withLock { queue in
+            if !queue.isClosing { add(&queue.batch) }
+            return !queue.isClosing
+        }
     }
 
-    private static func commit(_ batch: [Job], with tables: Tables, onNews: (News) -> Void, onJournal: () -> Void) {
+    private static func nextBatch(_ queue: inout Queue) -> Batch? {
+        !queue.batch.isEmpty || queue.isClosing ? exchange(&queue.batch, with: Batch()) : nil
+    }
+
+    /// Returns what answers the batch.
+    private static func commit(_ batch: Batch, with tables: Tables) throws -> () -> Void {
         (tables.news, tables.hasJournalled) = (News(), false)
-        do {
-            let answers = try tables.database.transaction { try batch.map { try $0.run(tables) } }
-            if tables.news != News() { onNews(tables.news) }
-            if tables.hasJournalled { onJournal() }
-            for answer in answers { answer() }
-        } catch {
-            for job in batch { job.fail(error) }
+        return try tables.database.transaction(batch.jobs.isEmpty ? .swapping : .writing) {
+            let answers = try batch.jobs.map { try $0.run(tables) }
+            let stored = try tables.store(batch.renewals.map(\.renewal))
+            if tables.news != News(), let link = tables.database as? Postgres {
+                try Newswire.send(tables.news, through: link)
+            }
+            return {
+                for answer in answers { answer() }
+                for (waiting, isStored) in zip(batch.renewals, stored) { waiting.answer.resume(returning: isStored) }
+            }
         }
     }
 }

@@ -24,7 +24,7 @@ extension Tables {
     /// An upload that no record has taken yet.
     package func upload(_ id: String, owner: Int64?, at now: Int64) throws -> StoredFile? {
         let sql =
-            "SELECT key, header, size, is_whole, hash, digest FROM files WHERE id = ? AND owner IS ? AND expires > ?"
+            "SELECT key, header, size, is_whole, hash, digest FROM files WHERE id = ? AND owner IS NOT DISTINCT FROM ? AND expires > ?"
         return try database.first(sql, id, owner, now) { row in
             var file = StoredFile(id: id, owner: owner, sealedKey: row.bytes(), header: row.bytes())
             (file.size, file.isWhole, file.hash, file.sealedDigest) = (
@@ -36,7 +36,9 @@ extension Tables {
 
     package func add(piece: Bytes, number: Int, to file: StoredFile, expires: Int64) throws {
         try database.run(
-            "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", file.id, file.owner, file.sealedKey,
+            "INSERT INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+                + orUpdate(["size", "is_whole", "hash", "digest", "expires"], by: "id"), file.id, file.owner,
+            file.sealedKey,
             file.header, file.size, file.isWhole ? 1 : 0, file.hash, file.sealedDigest, expires)
         try database.run("INSERT INTO pieces VALUES (?, ?, ?)", file.id, number, piece)
     }
@@ -57,14 +59,14 @@ extension Tables {
         try database.first(
             """
             SELECT count(key), coalesce(sum(length(body)), 0)
-                + (SELECT coalesce(sum(size), 0) FROM files WHERE owner = ? AND coalesce(expires > ?, 1))
+                + (SELECT CAST(coalesce(sum(size), 0) AS INTEGER) FROM files WHERE owner = ? AND coalesce(expires > ?, TRUE))
             FROM objects WHERE collection = ?
             """, user.id, now, collection.id
         ) { (Int($0.integer()), Int($0.integer())) } ?? (0, 0)
     }
 
     package func hasLeftovers(at now: Int64) throws -> Bool {
-        let sql = "SELECT 1 FROM files WHERE expires <= ?1 UNION ALL SELECT 1 FROM staged WHERE expires <= ?1"
+        let sql = "SELECT 1 FROM files WHERE expires <= ?1 UNION ALL SELECT 1 FROM staged WHERE expires <= ?1 LIMIT 1"
         return try database.first(sql, now) { _ in true } ?? false
     }
 
@@ -72,13 +74,12 @@ extension Tables {
     package func sweepLeftovers(at now: Int64) throws {
         try database.run(
             "DELETE FROM staged WHERE rowid IN (SELECT rowid FROM staged WHERE expires <= ? LIMIT 1000)", now)
-        guard let file = try database.first("SELECT id FROM files WHERE expires <= ?", now, read: { $0.text() }) else {
+        guard let file = try database.first("SELECT id FROM files WHERE expires <= ? LIMIT 1", now, read: { $0.text() })
+        else {
             return
         }
-        if try database.run("DELETE FROM pieces WHERE rowid IN (SELECT rowid FROM pieces WHERE file = ? LIMIT 8)", file)
-            < 8
-        {
-            try database.run("DELETE FROM files WHERE id = ?", file)
-        }
+        let some =
+            "DELETE FROM pieces WHERE file = ?1 AND number IN (SELECT number FROM pieces WHERE file = ?1 LIMIT 8)"
+        if try database.run(some, file) < 8 { try database.run("DELETE FROM files WHERE id = ?", file) }
     }
 }

@@ -4,13 +4,14 @@ import CurfewProtocol
 import CurfewSQLite
 
 extension Tables {
-    static let selection = """
-        SELECT e.id, \(userColumns), public_key, hostname, serial, protection, e.status, reason, exception,
+    static let enrolmentColumns = """
+        e.id, \(userColumns), public_key, hostname, serial, protection, e.status, reason, exception,
             exception_ends, signed_in, e.password_epoch, counter, acknowledged_lease, issued_lease, issued_counter,
             acknowledged_status, ends_by, last_checked, last_address, flags, attestation_key, predecessor,
             signals, accepted_signals, audited, lease_holder, is_chip_bound, chip_clock, chip_clock_seen
-        FROM enrolments e JOIN users u ON u.id = e.user
         """
+    static let enrolments = "FROM enrolments e JOIN users u ON u.id = e.user"
+    static let selection = "SELECT \(enrolmentColumns) \(enrolments)"
     private static let selectionById = selection + " WHERE e.id = ?"
 
     static func enrolment(from row: inout Row) throws -> Enrolment {
@@ -80,19 +81,19 @@ extension Tables {
         try database.run("UPDATE enrolments SET last_write = ? WHERE id = ?", lastWrite, enrolment.id)
     }
 
-    /// In the order of enrolment, from the one after the id `after`.
-    package func enrolments(of user: User?, after: String?, limit: Int) throws -> [Enrolment] {
+    /// In the order of enrolment.
+    package func enrolments(of user: User) throws -> [Enrolment] {
         try database.all(
-            """
-            \(Self.selection) WHERE \(user == nil ? "?1 IS NULL" : "u.id = ?1") AND signed_in IS NOT NULL
-                AND number > coalesce((SELECT number FROM enrolments WHERE id = ?2), 0)
-            ORDER BY number LIMIT ?3
-            """, user?.id, after, limit, read: Self.enrolment)
+            "\(Self.selection) WHERE e.user = ? AND signed_in IS NOT NULL ORDER BY number", user.id,
+            read: Self.enrolment)
     }
 
     package func add(_ enrolment: Enrolment, sealedVaultKey: Bytes) throws {
         try database.run(
-            "INSERT INTO enrolments (id, user, public_key, vault_key) VALUES (?, ?, ?, ?)", enrolment.id,
+            """
+            INSERT INTO enrolments (number, id, user, public_key, vault_key)
+            VALUES ((SELECT coalesce(max(number), 0) + 1 FROM enrolments), ?, ?, ?, ?)
+            """, enrolment.id,
             enrolment.user.id, enrolment.publicKey, sealedVaultKey)
         try save(enrolment)
     }
@@ -101,7 +102,18 @@ extension Tables {
         try save(checkedIn: enrolment)
         // An index on a column costs each statement that sets it, so check-ins leave this one alone.
         try database.run("UPDATE enrolments SET status = ? WHERE id = ?", enrolment.ownStatus.rawValue, enrolment.id)
+        try restate(where: "id = ?", enrolment.id)
         if enrolment.signedIn != nil { try journal("enrolments", "id", enrolment.id) }
+    }
+
+    /// Brings their standing up to date, and stops any renewal that was decided before.
+    func restate(where condition: String, _ value: any SQLValue) throws {
+        try database.run(
+            """
+            UPDATE enrolments SET revision = revision + 1, standing = CASE WHEN status = 'revoked' THEN status
+                ELSE coalesce((SELECT nullif(u.status, 'active') FROM users u WHERE u.id = enrolments.user), status) END
+            WHERE \(condition)
+            """, value)
     }
 
     /// For what a check-in changes, which is not worth a place in the journal.
@@ -109,7 +121,7 @@ extension Tables {
         let (facts, activity) = (enrolment.facts, enrolment.activity)
         try database.run(
             """
-            UPDATE enrolments SET hostname = ?, serial = ?, protection = ?, reason = ?, exception = ?,
+            UPDATE enrolments SET revision = revision + 1, hostname = ?, serial = ?, protection = ?, reason = ?, exception = ?,
                 exception_ends = ?, signed_in = ?, password_epoch = ?, counter = ?, acknowledged_lease = ?,
                 issued_lease = ?, issued_counter = ?, acknowledged_status = ?, ends_by = ?, last_checked = ?,
                 last_address = ?, flags = ?, attestation_key = ?, lease_holder = ?, is_chip_bound = ?, chip_clock = ?,

@@ -1,17 +1,6 @@
 import CurfewAuthority
 import CurfewProtocol
-
-/// The fleet in numbers.
-package struct Census: Sendable {
-    package var statuses: [AccessStatus: Int] = [:]
-    package var unconfirmed = 0
-    package var flagged = 0
-    package var ending = 0
-    /// Active devices by the first of `horizons` within which their lease ends. One more is for those beyond.
-    package var leaseEnds = [Int](repeating: 0, count: horizons.count + 1)
-
-    package static let horizons: [Int64] = [0, 6, 12, 24, 48, 72, 168].map { $0 * 3600 }
-}
+import CurfewSQLite
 
 package struct StoredHolding: Equatable, Sendable {
     /// As the manifest has it.
@@ -26,74 +15,74 @@ package struct StoredHolding: Equatable, Sendable {
 
 /// Questions about many devices at once.
 extension Tables {
-    private static let fleet = "FROM enrolments e JOIN users u ON u.id = e.user WHERE signed_in IS NOT NULL"
-    private static let status = "iif(u.status = 'active' OR e.status = 'revoked', e.status, u.status)"
-    private static let isUnconfirmed = "acknowledged_status IS NOT \(status)"
-    private static let isFlagged = "flags != '' AND acknowledged_status IS NOT 'revoked'"
-    private static let isEnding = "\(status) = 'active' AND ends_by - ?1 BETWEEN 1 AND (ends_by - last_checked) / 4"
-    private static let policyName = "iif(exception IS NOT NULL AND coalesce(exception_ends > ?1, 1), exception, policy)"
+    // These two are spelled as their indexes are.
+    private static let isUnconfirmed = "signed_in IS NOT NULL AND coalesce(acknowledged_status, '') != standing"
+    private static let isFlagged =
+        "signed_in IS NOT NULL AND flags != '' AND coalesce(acknowledged_status, '') != 'revoked'"
+    private static let isEnding = "standing = 'active' AND ends_by - ?1 BETWEEN 1 AND (ends_by - last_checked) / 4"
+    /// What a search looks through.
+    static let deviceText =
+        "folded || ' ' || lower(e.id || ' ' || hostname || ' ' || coalesce(serial, '') || ' ' || coalesce(last_address, ''))"
 
     /// In the order of enrolment.
     package func enrolments(_ listing: Listing, of user: User?, at now: Int64, limit: Int) throws -> [Enrolment] {
         let text = listing.search?.folded ?? ""
-        let conditions = [
-            (user != nil, "u.id = ?2"), (listing.unconfirmed == true, Self.isUnconfirmed),
+        let indexed = [
+            (user != nil, "e.user = ?2"), (listing.unconfirmed == true, Self.isUnconfirmed),
             (listing.flagged == true, Self.isFlagged),
-            (listing.ending == true, Self.isEnding),
-            (
-                !text.isEmpty,
-                "(instr(folded, ?3) OR instr(lower(e.id || ' ' || hostname || ' ' || coalesce(serial, '') || ' ' || coalesce(last_address, '')), ?3))"
-            ),
-        ]
-        return try database.all(
-            """
-            \(Self.selection) WHERE signed_in IS NOT NULL \(conditions.filter(\.0).map { "AND \($1)" }.joined(separator: " "))
-            AND number > coalesce((SELECT number FROM enrolments WHERE id = ?4), 0) ORDER BY number LIMIT ?5
-            """, now, user?.id, text, listing.after, limit, read: Self.enrolment)
+        ].filter(\.0)
+        let others = [(listing.ending == true, Self.isEnding), (!text.isEmpty, "instr(\(Self.deviceText), ?3) > 0")]
+            .filter(\.0)
+        let conditions = (indexed + others).map { " AND \($1)" }.joined()
+        let start = try database.first("SELECT number FROM enrolments WHERE id = ?", listing.after) { $0.integer() }
+        let survey = indexed.isEmpty && !others.isEmpty ? survey.current : nil
+        return try page(
+            "\(Self.selection) WHERE signed_in IS NOT NULL\(conditions)", [now, user?.id, text], by: "number",
+            after: start ?? 0, limit: limit, among: text.isEmpty ? survey?.ending : survey?.devices.holding(text),
+            read: Self.enrolment)
     }
 
+    package func users(after id: Int64, matching text: String = "", limit: Int) throws -> [User] {
+        try page(
+            "SELECT \(Self.userColumns) FROM users u WHERE instr(folded, ?1) > 0", [text.folded], by: "id", after: id,
+            limit: limit, among: text.isEmpty ? nil : survey.current?.users.holding(text.folded), read: Self.user)
+    }
+
+    /// A shortlist spares a scan of the rows that it covers. The query still judges each one as it is now.
+    private func page<Value>(
+        _ query: String, _ values: [any SQLValue], by key: String, after start: Int64, limit: Int,
+        among shortlist: Shortlist?, read: (inout Row) throws -> Value
+    ) throws -> [Value] {
+        var (found, after) = ([Value](), start)
+        let places = (1...Shortlist.batch).map { "?\(values.count + $0)" }
+        while found.count < limit, let numbers = shortlist?.next(after), let last = numbers.last {
+            found += try database.all(
+                "\(query) AND \(key) IN (\(places.joined(separator: ","))) ORDER BY \(key)",
+                values: values + numbers + places.dropFirst(numbers.count).map { _ in last }, read: read)
+            after = last
+        }
+        guard found.count < limit else { return Array(found.prefix(limit)) }
+        return try found
+            + database.all(
+                "\(query) AND \(key) > \(places[0]) ORDER BY \(key) LIMIT \(places[1])",
+                values: values + [max(after, shortlist?.end ?? 0), limit - found.count], read: read)
+    }
+
+    /// In a large fleet, only `unconfirmed` and `flagged` are newer than the last survey.
     package func census(at now: Int64) throws -> Census {
-        var census = Census()
-        let sql =
-            "SELECT \(Self.status) = 'active', \(Self.status) = 'revoked', \(Self.isUnconfirmed), \(Self.isFlagged), \(Self.isEnding), ends_by - ?1"
-        try database.step("\(sql) \(Self.fleet)", [now]) { row in
-            let (isActive, isRevoked) = (row.integer() == 1, row.integer() == 1)
-            census.statuses[isActive ? .active : isRevoked ? .revoked : .suspended, default: 0] += 1
-            census.unconfirmed += Int(row.integer())
-            census.flagged += Int(row.integer())
-            census.ending += Int(row.integer())
-            let left = row.integer()
-            if isActive { census.leaseEnds[Census.horizons.firstIndex { left <= $0 } ?? Census.horizons.count] += 1 }
-            return true
+        func count(_ condition: String) throws -> Int {
+            try database.first("SELECT count(*) FROM enrolments WHERE \(condition)") { Int($0.integer()) } ?? 0
         }
+        var census = try survey.current?.census ?? Census(at: now).counting(self)
+        (census.unconfirmed, census.flagged) = try (count(Self.isUnconfirmed), count(Self.isFlagged))
         return census
-    }
-
-    /// How many devices that are not revoked have each policy and protection.
-    package func deviceCounts(at now: Int64) throws -> [(policy: String, protection: Protection, count: Int)] {
-        try database.all(
-            "SELECT \(Self.policyName), protection, count(*) \(Self.fleet) AND \(Self.status) != 'revoked' GROUP BY 1, 2",
-            now
-        ) {
-            ($0.text(), try $0.choice(), Int($0.integer()))
-        }
-    }
-
-    package func users(withDevicesUnder policy: String, at now: Int64, limit: Int) throws -> [String] {
-        try database.all(
-            "SELECT DISTINCT u.name \(Self.fleet) AND \(Self.status) != 'revoked' AND \(Self.policyName) = ?2 LIMIT ?3",
-            now, policy, limit
-        ) { $0.text() }
     }
 
     /// The devices that are revoked or suspended, by id.
     package func stoppedDevices(after id: String, limit: Int) throws -> [(id: String, status: AccessStatus)] {
         try database.all(
-            """
-            SELECT e.id, \(Self.status) \(Self.fleet) AND e.status != 'active' AND e.id > ?1
-            UNION SELECT e.id, \(Self.status) FROM users u CROSS JOIN enrolments e ON u.id = e.user
-            WHERE u.status != 'active' AND signed_in IS NOT NULL AND +e.id > ?1 ORDER BY 1 LIMIT ?2
-            """, id, limit
+            "SELECT id, standing FROM enrolments WHERE standing != 'active' AND id > ? AND signed_in IS NOT NULL ORDER BY id LIMIT ?",
+            id, limit
         ) { ($0.text(), try $0.choice()) }
     }
 

@@ -22,7 +22,8 @@ extension Tables {
             packer.add(value: .text(row.map(\.name).joined(separator: ",")))
             for column in row { packer.add(value: column.value) }
         }
-        try database.run("INSERT INTO journal (entry) VALUES (?)", packer.bytes)
+        try database.run(
+            "INSERT INTO journal VALUES ((SELECT coalesce(max(seq), 0) + 1 FROM journal), ?)", packer.bytes)
         hasJournalled = true
     }
 
@@ -52,10 +53,13 @@ extension Tables {
             {
                 continue
             }
-            let places = row.map { _ in "?" }.joined(separator: ",")
-            try database.step("INSERT OR REPLACE INTO \(table) (\(names)) VALUES (\(places))", row.map(\.value)) { _ in
-                true
+            // A sign-in that was never finished has given its number back since.
+            if table == "enrolments", let number = row.first(where: { $0.name == "number" }) {
+                try database.run("DELETE FROM enrolments WHERE number = ?", number.value)
             }
+            let columns = row.map { String($0.name) }
+            let sql = insertion(into: table, columns) + (table == "users" ? orUpdate(columns, by: column) : "")
+            try database.step(sql, row.map(\.value)) { _ in true }
         }
         try database.run("INSERT INTO journal VALUES (?, ?)", seq, entry)
     }
@@ -65,7 +69,7 @@ extension Tables {
         for (name, policy) in try policies().book.resolveAll() {
             try database.run(
                 """
-                UPDATE enrolments SET ends_by = max(ends_by, ?1) WHERE acknowledged_status IS NOT 'revoked'
+                UPDATE enrolments SET ends_by = ?1 WHERE ends_by < ?1 AND acknowledged_status IS DISTINCT FROM 'revoked'
                 AND (exception = ?2 OR user IN (SELECT id FROM users WHERE policy = ?2))
                 """, policy.terms.maxOfflineSeconds.map { now + 1 + $0 } ?? .max, name)
         }
@@ -74,7 +78,8 @@ extension Tables {
     /// Invites and sessions may have been used or withdrawn since the copy was made.
     package func forgetWhatIsPending(requiringSignIn: Bool) throws {
         for table in ["invites", "open_signins", "sessions"] { try database.run("DELETE FROM \(table)") }
-        try database.run("UPDATE users SET stamp = random()")
+        try database.run("UPDATE users SET stamp = ?", Self.newStamp)
+        try restate(where: "number > ?", 0)
         guard requiringSignIn else { return }
         try database.run(
             "UPDATE enrolments SET password_epoch = ?, flags = flags || ',' || ? WHERE status != 'revoked'",

@@ -28,7 +28,8 @@ extension Tables {
     /// The earlier enrolment keeps its rows, so that its disks can still be recovered by its id.
     package func passNamedKeys(from earlier: String, to enrolment: Enrolment) throws {
         try database.run(
-            "INSERT OR IGNORE INTO named_keys SELECT ?, tag, key FROM named_keys WHERE enrolment = ?", enrolment.id,
+            "INSERT INTO named_keys SELECT ?, tag, key FROM named_keys WHERE enrolment = ? ON CONFLICT DO NOTHING",
+            enrolment.id,
             earlier)
         try journal("named_keys", "enrolment", enrolment.id)
     }

@@ -113,9 +113,15 @@ extension Tables {
     ) throws {
         let sql = """
             SELECT \(Self.objectColumns), \(withBodies ? "body" : "NULL") FROM \(Self.objects)
-            WHERE collection = ? AND version > ? ORDER BY version
+            WHERE collection = ? AND version > ? ORDER BY version LIMIT ?
             """
-        try database.step(sql, [collection.id, version]) { try visit(Self.object(from: &$0)) }
+        // PostgreSQL sends all that is asked for, and a body can be large.
+        var last = version
+        while case let objects = try database.all(sql, collection.id, last, withBodies ? 16 : 500, read: Self.object),
+            let newest = objects.last, try objects.allSatisfy(visit)
+        {
+            last = newest.version
+        }
     }
 
     package func recordCount(in collection: StoredCollection) throws -> Int64 {

@@ -15,7 +15,7 @@ extension Tables {
     package func set(shared: Bool, _ collection: StoredCollection, with user: User) throws -> Bool {
         let sql =
             shared
-            ? "INSERT OR IGNORE INTO user_shares VALUES (?, ?)"
+            ? "INSERT INTO user_shares VALUES (?, ?) ON CONFLICT DO NOTHING"
             : "DELETE FROM user_shares WHERE collection = ? AND user = ?"
         guard try database.run(sql, collection.id, user.id) > 0 else { return false }
         try journal("user_shares", "user", user.id)
@@ -26,11 +26,12 @@ extension Tables {
     package func set(shared: Bool, _ collection: StoredCollection, withGroup group: String) throws -> Bool {
         let rows =
             try shared
-            ? database.run("INSERT OR IGNORE INTO group_shares VALUES (?, ?, ?)", collection.id, group.folded, group)
+            ? database.run(
+                "INSERT INTO group_shares VALUES (?, ?, ?) ON CONFLICT DO NOTHING", collection.id, group.folded, group)
             : database.run("DELETE FROM group_shares WHERE collection = ? AND folded = ?", collection.id, group.folded)
         guard rows > 0 else { return false }
         try journal("group_shares", "folded", group.folded)
-        try touch("SELECT user FROM memberships WHERE folded = ?", group.folded)
+        try touch("SELECT user FROM memberships WHERE folded = ?1", group.folded)
         return true
     }
 }

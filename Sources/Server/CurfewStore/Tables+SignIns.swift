@@ -107,6 +107,8 @@ extension Tables {
     }
 
     package func save(_ throttle: SignInThrottle, for means: Bytes) throws {
-        try database.run("INSERT OR REPLACE INTO throttles VALUES (?, ?, ?)", means, throttle.failures, throttle.last)
+        try database.run(
+            "INSERT INTO throttles VALUES (?, ?, ?)" + orUpdate(["failures", "last"], by: "means"), means,
+            throttle.failures, throttle.last)
     }
 }

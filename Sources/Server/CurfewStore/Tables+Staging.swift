@@ -25,9 +25,9 @@ extension Tables {
         try database.all(
             """
             SELECT tag, \(Self.objectColumns), NULL FROM \(Self.objects)
-            WHERE collection = ? AND o.key IS NOT NULL AND (file IS NOT NULL) = ?
-                AND tag NOT IN (SELECT tag FROM staged WHERE batch = ?)
-            """, collection.id, documents ? 1 : 0, batch
+            WHERE o.key IS NOT NULL AND file IS \(documents ? "NOT NULL" : "NULL")
+                AND tag IN (SELECT tag FROM objects WHERE collection = ? EXCEPT SELECT tag FROM staged WHERE batch = ?)
+            """, collection.id, batch
         ) { ($0.bytes(), Self.object(from: &$0)) }
     }
 
@@ -44,7 +44,8 @@ extension Tables {
             "UPDATE files SET expires = 0 WHERE id IN (SELECT file FROM objects WHERE id IN (SELECT id \(changes)))",
             batch)
         try database.run(
-            "INSERT OR REPLACE INTO objects SELECT id, tag, ?2, version, updated, key, hash, file, name, body \(changes)",
+            "INSERT INTO objects SELECT id, tag, ?2, version, updated, key, hash, file, name, body \(changes)"
+                + orUpdate(["version", "updated", "key", "hash", "file", "name", "body"], by: "id"),
             batch, collection.id)
         try database.run(
             "UPDATE collections SET revision = ?, digest = ? WHERE id = ?", collection.revision, collection.digest,

@@ -35,17 +35,13 @@ extension Tables {
         try database.first("SELECT \(Self.userColumns) FROM users u WHERE id = ?", id, read: Self.user)
     }
 
-    package func users(after id: Int64, matching text: String = "", limit: Int) throws -> [User] {
-        let sql = "SELECT \(Self.userColumns) FROM users u WHERE id > ? AND instr(folded, ?) ORDER BY id LIMIT ?"
-        return try database.all(sql, id, text.folded, limit, read: Self.user)
-    }
-
     package func addUser(named name: String, policy: String, kind: AccountKind) throws {
         let sql = """
-            INSERT INTO users (name, folded, status, policy, password_epoch, stamp, kind)
-            VALUES (?, ?, 'active', ?, 1, random(), ?) RETURNING id
+            INSERT INTO users (id, name, folded, status, policy, password_epoch, stamp, kind)
+            VALUES ((SELECT coalesce(max(id), 0) + 1 FROM users), ?, ?, 'active', ?, 1, ?, ?) RETURNING id
             """
-        for id in try database.all(sql, name, name.folded, policy, kind.rawValue, read: { $0.integer() }) {
+        for id in try database.all(sql, name, name.folded, policy, Self.newStamp, kind.rawValue, read: { $0.integer() })
+        {
             try journal("users", "id", id)
         }
     }
@@ -55,11 +51,12 @@ extension Tables {
         try database.run(
             "UPDATE users SET status = ?, policy = ?, password_epoch = ? WHERE id = ?", user.status.rawValue,
             user.policy, user.passwordEpoch, user.id)
+        try restate(where: "user = ?", user.id)
         try journal("users", "id", user.id)
         try notifyDevices(of: user)
     }
 
-    package func notifyDevices(of user: User) throws { try touch("?", user.id) }
+    package func notifyDevices(of user: User) throws { try touch("?1", user.id) }
 
     package func credentials(of user: User) throws -> Credentials {
         try database.first("SELECT password_hash, totp_secret, totp_step FROM users WHERE id = ?", user.id) { row in
@@ -95,6 +92,15 @@ extension Tables {
             sealedRefreshToken, now, user.id, old) > 0
     }
 
+    /// False if another server has taken this turn, or the token has been replaced.
+    package func claim(_ sealedRefreshToken: Bytes, of user: User, refreshedBy time: Int64, at now: Int64) throws
+        -> Bool
+    {
+        try database.run(
+            "UPDATE users SET refreshed = ? WHERE id = ? AND refresh_token = ? AND refreshed <= ?", now, user.id,
+            sealedRefreshToken, time) > 0
+    }
+
     package func users(refreshedBy time: Int64, limit: Int) throws -> [(user: User, sealedRefreshToken: Bytes)] {
         let sql =
             "SELECT \(Self.userColumns), refresh_token FROM users u WHERE refresh_token IS NOT NULL AND refreshed <= ?"
@@ -110,14 +116,15 @@ extension Tables {
     package func save(groups: [String], of user: User) throws {
         try database.run("DELETE FROM memberships WHERE user = ?", user.id)
         for group in groups {
-            try database.run("INSERT OR IGNORE INTO memberships VALUES (?, ?, ?)", user.id, group.folded, group)
+            try database.run(
+                "INSERT INTO memberships VALUES (?, ?, ?) ON CONFLICT DO NOTHING", user.id, group.folded, group)
         }
         try journal("memberships", "user", user.id)
         try notifyDevices(of: user)
     }
 
     package func hasMembers(group: String) throws -> Bool {
-        try database.first("SELECT 1 FROM memberships WHERE folded = ?", group.folded) { _ in true } ?? false
+        try database.first("SELECT 1 FROM memberships WHERE folded = ? LIMIT 1", group.folded) { _ in true } ?? false
     }
 
     /// How many users and devices that are not revoked have the policy.
@@ -125,8 +132,8 @@ extension Tables {
         try database.first(
             """
             SELECT (SELECT count(*) FROM users WHERE policy = ?1 AND status != 'revoked') + (
-                SELECT count(*) FROM enrolments e JOIN users u ON u.id = e.user
-                WHERE exception = ?1 AND coalesce(exception_ends > ?2, 1) AND 'revoked' NOT IN (e.status, u.status))
+                SELECT count(*) FROM enrolments
+                WHERE exception = ?1 AND coalesce(exception_ends > ?2, TRUE) AND standing != 'revoked')
             """, name, now
         ) { Int($0.integer()) } ?? 0
     }

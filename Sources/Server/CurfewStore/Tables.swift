@@ -2,16 +2,18 @@ import CurfewAuthority
 import CurfewCore
 import CurfewProtocol
 import CurfewSQLite
+import CurfewSystem
 
 /// Every query, on one connection. It is lent to one thread at a time.
 package final class Tables: @unchecked Sendable {
-    let database: Database
+    let database: any SQLConnection
+    let survey: Guarded<Survey?>
     var news = News()
     /// Whether the transaction has added to the journal.
     var hasJournalled = false
-    private var lastPolicies: (stored: Bytes, resolved: Policies)?
+    private(set) var lastPolicies: (stored: Bytes, resolved: Policies)?
 
-    init(_ database: Database) { self.database = database }
+    init(_ database: any SQLConnection, survey: Guarded<Survey?>) { (self.database, self.survey) = (database, survey) }
 
     /// Runs `body`, and undoes whatever it changed.
     package func rehearse<Value>(_ body: () throws -> Value) throws -> Value {
@@ -39,7 +41,7 @@ package final class Tables: @unchecked Sendable {
     }
 
     package func save(setting name: String, _ value: Bytes) throws {
-        try database.run("INSERT OR REPLACE INTO settings VALUES (?, ?)", name, value)
+        try database.run("INSERT INTO settings VALUES (?, ?)" + orUpdate(["value"], by: "name"), name, value)
     }
 
     package func keyChain() throws -> [KeyLink] {
@@ -50,7 +52,9 @@ package final class Tables: @unchecked Sendable {
 
     /// The newest key set's number, and its lease key.
     package func sealedLeaseKey() throws -> (number: Int64, key: Bytes)? {
-        try database.first("SELECT number, lease_key FROM key_sets ORDER BY number DESC") { ($0.integer(), $0.bytes()) }
+        try database.first("SELECT number, lease_key FROM key_sets ORDER BY number DESC LIMIT 1") {
+            ($0.integer(), $0.bytes())
+        }
     }
 
     package func append(_ link: KeyLink, sealedLeaseKey: Bytes) throws {
@@ -58,9 +62,11 @@ package final class Tables: @unchecked Sendable {
         try journal("key_sets", "number", link.number)
     }
 
-    /// Gives new stamps to the users whose ids `selection` yields.
+    static var newStamp: Int64 { .random(in: .min ... .max) }
+
+    /// Gives new stamps to the users whose ids `selection` yields for `?1`.
     func touch(_ selection: String, _ value: any SQLValue) throws {
-        let sql = "UPDATE users SET stamp = random() WHERE id IN (\(selection)) RETURNING id"
-        news.users.formUnion(try database.all(sql, value) { $0.integer() })
+        let sql = "UPDATE users SET stamp = ?2 WHERE id IN (\(selection)) RETURNING id"
+        news.users.formUnion(try database.all(sql, value, Self.newStamp) { $0.integer() })
     }
 }

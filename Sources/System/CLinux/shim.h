@@ -3,6 +3,7 @@
 #include <linux/rtnetlink.h>
 #include <pthread.h>
 #include <spawn.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
@@ -17,6 +18,7 @@ int curfew_cond_clockwait(pthread_cond_t *, pthread_mutex_t *, clockid_t, const 
     __asm__("pthread_cond_clockwait");
 int curfew_accept(int, struct sockaddr *, socklen_t *, int) __asm__("accept4");
 
+void *curfew_find(const void *, size_t, const void *, size_t) __asm__("memmem");
 int curfew_pipe(int[2], int) __asm__("pipe2");
 int curfew_memory_file(const char *, unsigned) __asm__("memfd_create");
 int curfew_lock_on_use(const void *, size_t, unsigned) __asm__("mlock2");
@@ -28,6 +30,18 @@ static inline int curfew_free_space(const char *path, unsigned long *bytes, int 
     *bytes = status.f_bavail * status.f_bsize;
     *is_memory = status.f_type == 0x01021994; // TMPFS_MAGIC
     return 0;
+}
+
+// The event's layout is packed, which Swift cannot import.
+static inline int curfew_watch(int poller, int operation, int file, unsigned events) {
+    return epoll_ctl(poller, operation, file, &(struct epoll_event){.events = events, .data.fd = file});
+}
+
+static inline int curfew_ready_files(int poller, int files[static 32], int milliseconds) {
+    struct epoll_event events[32];
+    int count = epoll_wait(poller, events, 32, milliseconds);
+    for (int index = 0; index < count; index++) files[index] = events[index].data.fd;
+    return count;
 }
 
 static inline int curfew_forbid_dumps(void) { return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); }

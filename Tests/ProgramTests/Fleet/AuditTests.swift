@@ -35,7 +35,7 @@ import Testing
         let site = try Site()
         _ = try site.addUser()
         #expect(try site.admin("audit verify").ok == true)
-        try Child.output("sqlite3", "-cmd", ".timeout 9000", site.folder["server/curfew.db"], change)
+        try site.query(change)
         #expect(try site.attempt("audit verify").summary == "9 corrupt")
         try site.admin("user add bela")
         #expect(try site.attempt("audit verify").summary == "9 corrupt")

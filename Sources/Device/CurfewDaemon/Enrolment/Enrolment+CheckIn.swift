@@ -103,12 +103,22 @@ extension Enrolment {
     /// Holds one long poll. Its answer is not signed, so all it can do is bring a check-in forward.
     func poll() throws -> Int64? {
         guard let stamp = news.current.verdict?.stamp else { return nil }
+        let spread = news.current.spreadMilliseconds
         // After an outage, open data must not wait out a long back-off before it can be revoked.
-        polls.retry(atLeastEvery: keeper.gate.scope != nil ? 5000 : .max)
+        polls.retry(atLeastEvery: keeper.gate.scope != nil ? max(5000, spread) : .max)
         let tooSoon = Deadline.after(seconds: 5)
-        let hint = try link.post(
-            DeviceRoutes.wait.path, Bytes(sign(Wait(stamp: stamp)).utf8), expecting: Hint.self, .poll)
-        if hint.changed, news.current.verdict?.stamp == stamp { try checkInNow() }
+        do {
+            let hint = try link.post(
+                DeviceRoutes.wait.path, Bytes(sign(Wait(stamp: stamp)).utf8), expecting: Hint.self, .poll)
+            news.withLock {
+                ($0.spreadMilliseconds, $0.hasSpread) = ((hint.spreadSeconds ?? 0).clamped(to: 0...120) * 1000, false)
+            }
+            if hint.changed, news.current.verdict?.stamp == stamp { try checkInNow() }
+        } catch let failure as Failure where spread > 0 && failure.reason != TransportError.cancelledReason {
+            // A server that goes takes every device's poll with it at one moment.
+            guard news.withLock({ Swift.exchange(&$0.hasSpread, with: true) }) else { return .random(in: 0...spread) }
+            throw failure
+        }
         guard tooSoon.hasPassed || news.current.verdict?.stamp != stamp else {
             throw Failure(.serverUnreachable, "The long poll ended at once, with no news.", hint: "It is tried again.")
         }

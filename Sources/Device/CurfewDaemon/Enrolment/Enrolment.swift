@@ -17,6 +17,9 @@ final class Enrolment: Sendable {
         var reconnections = 0
         /// How long an erasure that is due waits for the machine to get a network.
         var lastTryEnds: Deadline?
+        /// Within which to come back to a server that has gone, and whether that wait has been made.
+        var spreadMilliseconds: Int64 = 0
+        var hasSpread = false
         var isSyncForced = false
         var progress: Progress?
         /// In a row, since the last check-in that failed.

@@ -15,9 +15,13 @@ final class ServerLink: Sendable {
 
     private struct Knowledge {
         var trust: Trust
+        var preferred: String?
         /// The server's signed time, for the dates of its certificate when the wall clock is wrong.
         var time: (seconds: Int64, expires: Deadline)?
     }
+
+    /// Drawn at each start, so that devices spread over the servers.
+    private static let place = UInt.random(in: 0 ... .max)
 
     let machine: Machine
     private let clients: [Lane: HTTPClient]
@@ -58,7 +62,7 @@ final class ServerLink: Sendable {
         throws
         -> (reply: Verified<Reply>, objects: [Blob])
     {
-        try atEitherAddress { url in
+        try atAnyAddress { url in
             let reply = try decode(
                 SignedReply.self, post(route.path, Bytes(body.utf8), to: url, lane, lease: lease), url, route.path)
             let verified = try verify(reply, as: Reply.self)
@@ -79,12 +83,12 @@ final class ServerLink: Sendable {
 
     /// For replies that are not signed.
     func post<Reply: Decodable>(_ path: String, _ body: Bytes, expecting: Reply.Type, _ lane: Lane) throws -> Reply {
-        try atEitherAddress { try decode(Reply.self, post(path, body, to: $0, lane), $0, path) }
+        try atAnyAddress { try decode(Reply.self, post(path, body, to: $0, lane), $0, path) }
     }
 
     /// Ciphertext, which the caller checks against a manifest.
     func download(signed body: String) throws -> Bytes {
-        try atEitherAddress { url in
+        try atAnyAddress { url in
             let reply = try post(DeviceRoutes.download.path, Bytes(body.utf8), to: url, .sync)
             guard reply.status != 200 || reply.contentType != "application/octet-stream" else { return reply.body }
             _ = try decode(Empty.self, reply, url, DeviceRoutes.download.path)
@@ -92,14 +96,26 @@ final class ServerLink: Sendable {
         }
     }
 
-    private func atEitherAddress<Reply>(_ request: (String) throws -> Reply) throws -> Reply {
-        let trust = trust
-        do {
-            return try request(trust.set.urls[0])
-        } catch let failure as Failure where [.serverUnreachable, .untrusted].contains(failure.code) {
-            guard let reply = trust.formerUrl.flatMap({ try? request($0) }) else { throw failure }
-            return reply
+    /// The address that answered last comes first. The one from before a move is the last resort.
+    private func atAnyAddress<Reply>(_ request: (String) throws -> Reply) throws -> Reply {
+        let (trust, preferred) = known.withLock { ($0.trust, $0.preferred) }
+        let urls = trust.set.urls
+        let first = preferred.flatMap(urls.firstIndex) ?? Int(Self.place % UInt(urls.count))
+        var problem: Failure?
+        for url in urls[first...] + urls[..<first] + [trust.formerUrl].compactMap({ $0 }) {
+            do {
+                let reply = try request(url)
+                known.withLock { $0.preferred = url }
+                return reply
+            } catch let failure as Failure {
+                let isOutage = [.serverUnreachable, .untrusted].contains(failure.code)
+                guard isOutage, failure.reason != TransportError.cancelledReason else {
+                    throw url == trust.formerUrl ? problem ?? failure : failure
+                }
+                problem = problem ?? failure
+            }
         }
+        throw problem ?? .staleReply
     }
 
     private func post(_ path: String, _ body: Bytes, to url: String, _ lane: Lane, lease: String? = nil) throws
@@ -186,11 +202,15 @@ final class ServerLink: Sendable {
     /// Whatever ends TLS can write an error, so one never passes for a verdict.
     private static func unsigned(_ failure: Failure, mayJudgeCredentials: Bool) -> Failure {
         switch failure.code {
-        case .serverUnreachable, .forbidden, .untrusted: Failure(failure.code, failure.message, hint: failure.hint)
+        case .serverUnreachable, .forbidden, .untrusted:
+            Failure(failure.code, failure.message, hint: failure.hint, retryAfterSeconds: failure.retryAfterSeconds)
         case .wrongFactor where mayJudgeCredentials, .throttled where mayJudgeCredentials,
             .invalidInput where mayJudgeCredentials:
             failure
-        default: Failure(.serverUnreachable, "The server gave no verdict. \(failure.message)", hint: failure.hint)
+        default:
+            Failure(
+                .serverUnreachable, "The server gave no verdict. \(failure.message)", hint: failure.hint,
+                retryAfterSeconds: failure.retryAfterSeconds)
         }
     }
 }

@@ -1,12 +1,13 @@
 import CurfewAuthority
 import CurfewCore
 import CurfewProtocol
+import CurfewStore
 
 extension Administration {
     func showPolicies(_ request: PolicyName) throws -> PolicyList {
         let policies = try tables.policies()
         var list = PolicyList(book: policies.book, names: request.name.map { [$0] } ?? policies.book.names)
-        list.warnings = try warnings(about: list.names, in: policies)
+        list.warnings = try warnings(about: list.names, in: policies, tables.census(at: now))
         return list
     }
 
@@ -32,20 +33,19 @@ extension Administration {
                 if !affected.contains(name) { affected.append(name) }
             }
         }
-        (list.changed, list.warnings) = (isChanged, try warnings(about: affected, in: new))
+        let census = try tables.census(at: now)
+        (list.changed, list.warnings) = (isChanged, try warnings(about: affected, in: new, census))
         for name in list.names where old.book.settings[name] == nil {
             let hint = Spelling.hint(
                 for: name, among: old.book.names, otherwise: "Give it with user set or device set.")
             list.warnings.append("Policy \(name.quoted) is new, so nobody has it yet. \(hint)")
         }
         for name in old.book.names { list.warnings += try Self.losses(under: name, old.named(name), new.named(name)) }
-        let counts = try tables.deviceCounts(at: now)
         list.affected = try book.names.filter { name in
             try old.book.settings[name] != nil && old.named(name) != new.named(name)
         }.map { name in
             .init(
-                policy: name, devices: counts.filter { $0.policy == name }.reduce(0) { $0 + $1.count },
-                users: try tables.users(withDevicesUnder: name, at: now, limit: 20))
+                policy: name, devices: census.holders(of: name).count, users: census.holders(of: name).users)
         }
         if isChanged, !change.dryRun {
             try tables.save(book)
@@ -82,9 +82,8 @@ extension Administration {
             }
     }
 
-    private func warnings(about names: [String], in policies: Policies) throws -> [String] {
-        let devices = try tables.deviceCounts(at: now)
-        return try names.flatMap { name in
+    private func warnings(about names: [String], in policies: Policies, _ census: Census) throws -> [String] {
+        try names.flatMap { name in
             let policy = try policies.named(name)
             var found: [String] = []
             if policy.terms.maxOfflineSeconds == nil {
@@ -96,7 +95,8 @@ extension Administration {
             {
                 found.append("In policy \(name.quoted), checkin_every is cut to a third of max_offline.")
             }
-            for (_, protection, count) in devices.filter({ $0.policy == name && !policy.accepts($0.protection) }) {
+            for protection in Protection.allCases where !policy.accepts(protection) {
+                guard let count = census.holders(of: name).byProtection[protection] else { continue }
                 let lack = protection == .software ? "without a TPM" : "until a sign-in attests the TPM"
                 found.append("Policy \(name.quoted) gives no new lease to its \(counted(count, "device")) \(lack).")
             }

@@ -24,7 +24,7 @@ extension Administration {
                     hint: "Change those with: curfew-admin user set \(user.name.shellWord)")
             }
             let invite = try tables.unusedInvite(of: user, at: now)
-            if invite == nil, try enrolments(of: user).isEmpty { return try inviteUser(request) }
+            if invite == nil, try tables.enrolments(of: user).isEmpty { return try inviteUser(request) }
             return try view(of: user, invite: invite, changed: false)
         }
         guard request.kind != .sso || server.provider != nil else {
@@ -111,7 +111,7 @@ extension Administration {
             user.status = change.status
             try record("user_\(change.status.verb)", user: user, detail: change.reason)
             try tables.save(user)
-            for var enrolment in try enrolments(of: user) where enrolment.ownStatus == .active {
+            for var enrolment in try tables.enrolments(of: user) where enrolment.ownStatus == .active {
                 enrolment.reason = change.status == .active ? nil : change.reason
                 try tables.save(enrolment)
             }
@@ -130,7 +130,7 @@ extension Administration {
         let user = try user(named: request.name)
         var view = try view(of: user)
         view.openInvites = try tables.unusedInviteEnds(of: user, at: now).map(Timestamp.init)
-        view.devices = try enrolments(of: user).map(view(of:))
+        view.devices = try tables.enrolments(of: user).map(view(of:))
         return view
     }
 
@@ -154,10 +154,6 @@ extension Administration {
             throw Failure.invalid("\(user.name.quoted) is revoked.", hint: "Add them again with: curfew-admin user add")
         }
         return user
-    }
-
-    private func enrolments(of user: User) throws -> [Enrolment] {
-        try tables.enrolments(of: user, after: nil, limit: .max)
     }
 
     private func differs(_ user: User, from request: UserRequest) throws -> Bool {

@@ -27,9 +27,10 @@ extension Visit {
             return
                 "<section><h2>\(title)</h2>\(table(of: found))\(if: count > found.count, "<p>\(HTML.link("All \(count)", to: "devices", ["show": show]))</p>")</section>"
         }
+        let age: HTML = #"<p class="quiet">Counted \#(Timestamp(census.time).relative(to: admin.now)).</p>"#
         return page(
             "Fleet", in: "",
-            #"\#(search(show: nil))<div class="grid">\#(tiles)</div><section><h2>When active devices' leases end</h2>\#(chart(census))</section>\#(lists)"#
+            #"\#(search(show: nil))<div class="grid">\#(tiles)</div><section><h2>When active devices' leases end</h2>\#(chart(census))\#(if: census.time != admin.now, age)</section>\#(lists)"#
         )
     }
 

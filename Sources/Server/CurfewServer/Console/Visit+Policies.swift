@@ -1,16 +1,17 @@
 import CurfewCore
 import CurfewHTTP
 import CurfewProtocol
+import CurfewStore
 
 extension Visit {
     func policies() throws -> Response {
         let list = try admin.allowed(AdminRoutes.showPolicies).showPolicies(PolicyName(nil))
-        let counts = try admin.tables.deviceCounts(at: admin.now)
+        let census = try admin.tables.census(at: admin.now)
         let rows: [[HTML]] = try list.names.map { name in
             let policy = try list.book.resolve(name)
             return [
                 .link(name, to: "policy", ["name": name]),
-                "\(counts.filter { $0.policy == name }.reduce(0) { $0 + $1.count })",
+                "\(census.holders(of: name).count)",
             ]
                 + [PolicyKey.maxOffline, .maxSigninAge, .minimumProtection].map { "\($0.text(in: policy))" }
         }
@@ -44,7 +45,7 @@ extension Visit {
         let affected: [[HTML]] = list.affected.map {
             [
                 "\($0.policy)", "\($0.devices)",
-                "\($0.users.joined(separator: ", "))\(if: $0.devices > $0.users.count && $0.users.count == 20, ", …")",
+                "\($0.users.joined(separator: ", "))\(if: $0.devices > $0.users.count && $0.users.count == Census.namedUsers, ", …")",
             ]
         }
         let applying = form(

@@ -13,13 +13,15 @@ extension Server {
 
     func checkIn(_ call: Call) async throws -> SignedReply {
         let message = try call.message()
-        guard let (id, request) = try authenticate(message, as: CheckIn.self) else {
+        guard let id = message.keyId, let sighting = try store.glance({ try $0.sighting(of: id) }) else {
             return try unknown(message, nonce: message.unverified(CheckIn.self).nonce, call)
         }
+        let request = try message.verify(CheckIn.self, .p256, key: sighting.enrolment.publicKey)
         let verdict: Verdict?
         do {
             try limiter.take(for: Bytes(id.utf8))
-            verdict = try await commit(request, of: id, call)
+            let renewed = try await renew(request, sighting, call)
+            verdict = renewed == nil ? try await commit(request, of: id, call) : renewed
         } catch {
             // A revocation or suspension is on disk already, so neither a failing disk nor the rate holds it back.
             verdict = try store.read { tables in
@@ -30,6 +32,18 @@ extension Server {
         guard let verdict else { return try unknown(message, nonce: request.payload.nonce, call) }
         metrics.count(verdict.verdict)
         return try identity.reply(verdict, known: call.keySet)
+    }
+
+    /// Nil unless it is the usual check-in, which takes no turn in the writer's transaction.
+    private func renew(_ request: Verified<CheckIn>, _ sighting: Sighting, _ call: Call) async throws -> Verdict? {
+        guard request.payload.events == nil, sighting.enrolment.signedIn != nil, let policies = store.likelyPolicies,
+            var decision = try? authority(policies, call).checkIn(request, of: sighting.enrolment, shown: { nil }),
+            decision.verdict.verdict == .lease,
+            let renewal = Renewal(sighting, to: decision.enrolment, under: policies),
+            try await store.renew(renewal)
+        else { return nil }
+        decision.verdict.audited = decision.enrolment.activity.audited
+        return decision.verdict
     }
 
     private func commit(_ request: Verified<CheckIn>, of id: String, _ call: Call) async throws -> Verdict? {
@@ -91,16 +105,18 @@ extension Server {
     }
 
     func wait(_ call: Call) async throws -> Hint {
-        guard let (id, request) = try authenticate(call.message(), as: Wait.self),
-            let user = try store.read({ try $0.enrolment(id) })?.user
-        else { throw Self.unknownDevice }
-        func hasNews() throws -> Bool {
-            try store.read { tables in
-                try tables.user(id: user.id).map(tables.policies().stamp) != request.payload.stamp
-            }
+        let message = try call.message()
+        guard let enrolment = try store.glance({ try $0.enrolment(message.keyId ?? "") }) else {
+            throw Self.unknownDevice
         }
-        try await polls.wait(for: user.id, seconds: Wait.seconds, unless: hasNews)
-        return Hint(changed: try hasNews())
+        let (user, stamp) = (
+            enrolment.user.id, try message.verify(Wait.self, .p256, key: enrolment.publicKey).payload.stamp
+        )
+        let spread = polls.spreadSeconds
+        let isChanged = try await polls.wait(for: user, seconds: Wait.seconds) {
+            try store.read { tables in try tables.user(id: user).map(tables.policies().stamp) != stamp }
+        }
+        return Hint(changed: isChanged, spreadSeconds: max(spread, polls.spreadSeconds))
     }
 
     func takeReceipt(_ call: Call) async throws -> SignedReply {
@@ -136,15 +152,17 @@ extension Server {
 
     /// Checks a message against the key of the enrolment that it names. Nil if there is no such enrolment.
     func authenticate<Payload: Message>(_ message: JWS, as type: Payload.Type) throws -> (String, Verified<Payload>)? {
-        guard let id = message.keyId, let key = try store.read({ try $0.publicKey(ofEnrolment: id) }) else {
+        guard let id = message.keyId, let key = try store.glance({ try $0.publicKey(ofEnrolment: id) }) else {
             return nil
         }
         return (id, try message.verify(type, .p256, key: key))
     }
 
-    func authority(_ tables: Tables, _ call: Call) throws -> Authority {
+    func authority(_ tables: Tables, _ call: Call) throws -> Authority { authority(try tables.policies(), call) }
+
+    private func authority(_ policies: Policies, _ call: Call) -> Authority {
         Authority(
-            policies: try tables.policies(), now: Clocks.wallSeconds, address: call.address, leaseId: Random.token(),
+            policies: policies, now: Clocks.wallSeconds, address: call.address, leaseId: Random.token(),
             approver: approver)
     }
 

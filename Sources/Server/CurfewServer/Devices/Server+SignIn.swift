@@ -214,7 +214,7 @@ extension Server {
 
     /// An enrolment has one successor, or it could stand in for any number of invites.
     private func succeed(_ predecessor: String, with enrolment: Enrolment, _ tables: Tables) throws {
-        for twin in try tables.enrolments(of: enrolment.user, after: nil, limit: .max)
+        for twin in try tables.enrolments(of: enrolment.user)
         where twin.predecessor == predecessor && twin.id != enrolment.id && twin.status != .revoked {
             try replace(twin, tables)
         }

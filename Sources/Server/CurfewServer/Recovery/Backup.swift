@@ -35,14 +35,14 @@ package struct Backup: Sendable {
         let turn = try Files.openOrCreate("\(folder.path)/backup.lock")
         try turn.lock(waiting: true)
         defer { withExtendedLifetime(turn) { try? Files.remove(snapshot) } }
-        try Files.remove(snapshot)
+        for suffix in ["", "-wal", "-shm"] { try Files.remove(snapshot + suffix) }
         let others = try (Files.list(folder.path) + Files.list(folder.keys).map { "keys/\($0)" }).filter { name in
             let file = "\(folder.path)/\(name)"
             guard case .file(let size) = try Files.kind(of: file), size <= Limits.record else { return false }
             return !file.hasPrefix(folder.database) && !name.hasSuffix("lock")
                 && ![folder.profile, folder.backupKey, server.journal.path].contains(file)
         }
-        try Store.copy(folder.database, to: snapshot)
+        try server.configuration.database.copy(to: .file(snapshot))
         try Files.replace(target) {
             try BackupFile.write(
                 [("curfew.db", snapshot)] + others.map { ($0, "\(folder.path)/\($0)") }, to: $0,
@@ -71,7 +71,7 @@ package struct Backup: Sendable {
         try Files.remove(staging.path)
         try Files.makeFolder(staging.keys)
         _ = try BackupFile.read(file, key: secret, into: staging.path)
-        let (master, store) = try (MasterKey(staging.read(.master)), Store(path: staging.database, create: false))
+        let (master, store) = try (MasterKey(staging.read(.master)), Store(.file(staging.database), create: false))
         let own = Journal(
             path: (try? ServerConfiguration(file: folder.configuration).journal) ?? "\(folder.path)/journal",
             master: master)
@@ -91,10 +91,11 @@ package struct Backup: Sendable {
             )
         }
         store.close()
-        // A rehearsal must never write to the live server's journal.
+        // A rehearsal must never write to the live server's journal or database.
         let settings = String(
             decoding: try Files.read(staging.configuration, limit: Limits.configurationFile), as: UTF8.self)
-        let local = settings.replacing(/(?m)^(?=["']?journal["']?\s*:)/, with: "# ")
+        let unjournalled = settings.replacing(/(?m)^(?=["']?journal["']?\s*:)/, with: "# ")
+        let local = unjournalled.replacing(/(?m)^(?=["']?database["']?\s*:)/, with: "# ")
         if local != settings { try Files.replace(staging.configuration, with: Bytes(local.utf8)) }
         let url = try ServerURL(set?.urls[0] ?? "")
         try staging.writeProfile(url: url, pin: set?.pins.first?.bytes, caFile: nil, token: token)
@@ -103,7 +104,7 @@ package struct Backup: Sendable {
             previous: try install(staging, keepingJournal: journal.map(Files.resolved)))
         do {
             let configuration = try ServerConfiguration(file: folder.configuration)
-            if set?.isAt(configuration.url, pin: configuration.pin) != true {
+            if set?.isAt(configuration.urls, pin: configuration.pin) != true {
                 try folder.writeProfile(url: configuration.url, pin: configuration.pin, caFile: nil, token: token)
                 restored.warnings.append(
                     "The address or the certificate has changed since this backup. Check server.yaml before you start.")
@@ -111,7 +112,12 @@ package struct Backup: Sendable {
         } catch {
             restored.warnings.append("Put this right before you start: \(Failure(error).message)")
         }
-        if local != settings {
+        if local != unjournalled {
+            restored.warnings.append(
+                "It is restored to SQLite in this folder. To go back to PostgreSQL, give curfew-server move an empty database."
+            )
+        }
+        if unjournalled != settings {
             restored.warnings.append(
                 "The journal setting is switched off, so a new one is written in this folder. Unless this is a rehearsal, set it again in server.yaml."
             )

@@ -36,20 +36,20 @@ package struct Rotation: Sendable {
         let server = try OpenFolder(folder)
         defer { server.store.close() }
         try await server.replayJournalIfAhead()
-        let (current, url) = (
-            try server.store.read { try Identity($0, server.master) }.current, server.configuration.url
+        let (current, urls) = (
+            try server.store.read { try Identity($0, server.master) }.current, server.configuration.urls
         )
         let (path, root) = try folder.root(of: current, at: rootKey)
         var pin = server.configuration.pin
         // Devices would be sent to a certificate or an address that the running server does not have.
-        let claim = try rotatesTLS || !current.isAt(url, pin: pin) ? folder.claim() : nil
+        let claim = try rotatesTLS || !current.isAt(urls, pin: pin) ? folder.claim() : nil
         defer { withExtendedLifetime(claim) {} }
         if rotatesTLS { pin = try renewCertificate(server.configuration) }
         // The new root is on disk before anything depends on it.
         if rotatesRoot { try ServerFolder.writeKey(Random.key(), to: path + ".next") }
         let next = try rotatesRoot ? Ed25519Key(seed: ServerFolder.readKey(at: path + ".next")) : nil
         try await server.store.write { [pin] in
-            try Identity.publish($0, server.master, root: root, newRoot: next, url: url, pin: pin)
+            try Identity.publish($0, server.master, root: root, newRoot: next, urls: urls, pin: pin)
         }
         if rotatesRoot { try Files.move(path + ".next", to: path) }
     }

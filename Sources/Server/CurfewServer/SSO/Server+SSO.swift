@@ -34,10 +34,12 @@ extension Server {
     /// A user whom the provider refuses must sign in again on every device, which a leaver cannot do.
     func recheckUsers(at provider: Provider) async throws {
         var trouble: (any Error)?
-        for (user, sealed) in try store.read({
-            try $0.users(refreshedBy: Clocks.wallSeconds - provider.settings.recheckSeconds, limit: 1000)
-        }) {
+        let due = Clocks.wallSeconds - provider.settings.recheckSeconds
+        for (user, sealed) in try store.read({ try $0.users(refreshedBy: due, limit: 1000) }) {
             try Task.checkCancellation()
+            // A provider that sees one token twice may take it for stolen.
+            guard try await store.write({ try $0.claim(sealed, of: user, refreshedBy: due, at: Clocks.wallSeconds) })
+            else { continue }
             let old = String(
                 decoding: try master.open(sealed, as: .refreshToken, of: "\(user.id)").revealed(), as: UTF8.self)
             var next: String? = old

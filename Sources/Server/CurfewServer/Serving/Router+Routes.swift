@@ -39,13 +39,15 @@ extension Router {
     mutating func addDeviceRoutes() {
         let server = server
         device(DeviceRoutes.hello, .rate, server.hello)
-        device(DeviceRoutes.checkIn, limit: Limits.syncRequest, server.checkIn)
+        endpoints[DeviceRoutes.checkIn.path] = Endpoint(limit: Limits.syncRequest, workload: .quick) {
+            Response(json: try await server.checkIn($0).json())
+        }
         device(DeviceRoutes.wait, .none, server.wait)
         device(DeviceRoutes.receipt, .none, server.takeReceipt)
         device(DeviceRoutes.events, .rate, limit: Limits.eventsRequest, server.takeEvents)
         device(DeviceRoutes.copyReport, .rate, server.takeCopyReport)
         device(DeviceRoutes.sync, limit: Limits.syncRequest, server.sync)
-        endpoints[DeviceRoutes.download.path] = Endpoint {
+        endpoints[DeviceRoutes.download.path] = Endpoint(workload: .slow) {
             Response(try server.download($0), type: "application/octet-stream")
         }
         device(DeviceRoutes.write, .lease, limit: Limits.adminRequest, server.write)
@@ -55,6 +57,7 @@ extension Router {
         device(DeviceRoutes.pollSSO, .rate, limit: 2 * Limits.deviceRequest, server.pollSSO)
         device(DeviceRoutes.finishSignIn, limit: Limits.syncRequest, server.finishSignIn)
         device(DeviceRoutes.changePassword, .rate, limit: 2 * Limits.deviceRequest, server.changePassword)
+        endpoints[DeviceRoutes.wait.path]?.workload = .waiting
     }
 
     mutating func addAdminRoutes() {
@@ -104,7 +107,7 @@ extension Router {
         _ route: Route<Input, Output>, _ access: Endpoint.Guard = .none, limit: Int = Limits.deviceRequest,
         _ handle: @escaping @Sendable (Call) async throws -> some Encodable & Sendable
     ) {
-        endpoints[route.path] = Endpoint(limit: limit, access: access) {
+        endpoints[route.path] = Endpoint(limit: limit, access: access, workload: .slow) {
             Response(json: try JSON.encode(await handle($0)))
         }
     }

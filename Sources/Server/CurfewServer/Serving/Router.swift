@@ -1,6 +1,7 @@
 import CurfewCore
 import CurfewHTTP
 import CurfewProtocol
+import CurfewStore
 import CurfewSystem
 
 /// A request with the address that it really came from. Nothing in it is verified yet.
@@ -31,6 +32,7 @@ struct Endpoint: Sendable {
     var methods = ["POST"]
     var limit = Limits.deviceRequest
     var access = Guard.none
+    var workload = Workload.essential
     let handle: @Sendable (Call) async throws -> Response
 }
 
@@ -68,6 +70,18 @@ struct Router: Responder {
         }
     }
 
+    func workload(of head: RequestHead) -> Workload { endpoints[head.path]?.workload ?? .essential }
+
+    func turnAway(_ head: RequestHead) -> Response {
+        server.metrics.count(route: head.path, status: 503, milliseconds: 0)
+        let seconds: ClosedRange<Int64> = workload(of: head) == .waiting ? 60...120 : 2...10
+        return Response(
+            503,
+            Failure(
+                .serverUnreachable, "The server is too busy.", hint: "Try again shortly.",
+                retryAfterSeconds: .random(in: seconds)))
+    }
+
     func respond(to request: Request) async -> Response {
         let (start, response): (Int64, Response)
         start = Clocks.uptime
@@ -99,6 +113,14 @@ struct Router: Responder {
         case .throttled: return (429, failure)
         case .serverUnreachable, .daemonUnreachable: return (503, failure)
         case .failed where failure.reason == Failure.newerFormatReason: return (400, failure)
+        case .failed where failure.reason == Store.awayReason:
+            // The chores log the cause once, where a line for each request would flood the log.
+            return (
+                503,
+                Failure(
+                    .serverUnreachable, "The server cannot reach its database.", hint: "Try again shortly.",
+                    retryAfterSeconds: .random(in: 1...5))
+            )
         case .failed, .corrupt, .diskFull:
             // The cause names the server's files, which are no business of a client.
             log("\(failure.message) \(failure.hint)")
@@ -115,11 +137,11 @@ struct Router: Responder {
         try server.configuration.client(peer: peer, forwardedFor: head.headers["x-forwarded-for"])
     }
 
-    /// Devices' requests that succeed are too many to log, and so are those past the rate.
+    /// Devices' requests that succeed are too many to log, and so are those that are turned away for now.
     private func note(_ head: RequestHead, _ peer: IPAddress, _ response: Response, since start: Int64) {
         let (route, time) = (endpoints[head.path] == nil ? "other" : head.path, Clocks.uptime - start)
         server.metrics.count(route: route, status: response.status, milliseconds: time)
-        guard response.status != 429,
+        guard response.status != 429, response.status != 503,
             response.status >= 400 || head.path.utf8.starts(with: "/v1/admin/".utf8)
                 || head.path.utf8.starts(with: "/console".utf8)
         else { return }

@@ -1,0 +1,39 @@
+import CurfewConfig
+import CurfewCore
+import CurfewStore
+import CurfewSystem
+
+/// `curfew-server move`: from SQLite to PostgreSQL.
+package enum Move {
+    /// Returns where the SQLite file has gone, or nil if the server was on that database already.
+    /// The settings change only once the copy is committed, so a move that fails leaves the server as it was.
+    package static func run(directory: String, to url: String) async throws -> String? {
+        let (folder, target) = (ServerFolder(path: Files.resolved(directory)), try StoreLocation(url: url))
+        let server = try OpenFolder(folder)
+        defer { server.store.close() }
+        guard server.configuration.database != target else { return nil }
+        guard case .file = server.configuration.database else {
+            throw Failure.invalid("This server is on PostgreSQL already.", hint: "Use pg_dump, or backup and restore.")
+        }
+        let claim = try folder.claim()
+        defer { withExtendedLifetime(claim) {} }
+        let draft = folder.configuration + ".moved"
+        defer { try? Files.remove(draft) }
+        let settings = try Files.read(folder.configuration, limit: Limits.configurationFile)
+        try Files.replace(draft, with: settings + "\ndatabase: \(Setting.quote(url))\n".utf8)
+        guard (try? ServerConfiguration(file: draft).database) == target else {
+            throw Failure.invalid(
+                "A line cannot be added to \(folder.configuration).",
+                hint: "Save it in UTF-8, with one setting on each line.")
+        }
+        try await server.replayJournalIfAhead()
+        server.store.close()
+        try server.configuration.database.copy(to: target)
+        try Files.move(draft, to: folder.configuration)
+        let old = folder.database + ".before-move"
+        for suffix in ["", "-wal", "-shm"] where try Files.exists(folder.database + suffix) {
+            try Files.move(folder.database + suffix, to: old + suffix)
+        }
+        return old
+    }
+}

@@ -1,0 +1,39 @@
+import CurfewCommandLine
+import CurfewCore
+import CurfewRig
+import CurfewSystem
+
+typealias Figures = [(name: String, value: Double)]
+
+/// One measurement, which names its figures.
+struct Bench: Sendable {
+    let name: String
+    let summary: String
+    let measure: @Sendable () throws -> Figures
+
+    var command: Command {
+        Command(name, summary: summary, example: "scripts/bench \(name)") { call in
+            let figures = try await offload(measure).map { ($0, ($1 * 100).rounded() / 100) }
+            try call.console.result(Dictionary(uniqueKeysWithValues: figures)) {
+                Console.table(figures.map { [$0, $1 == $1.rounded() ? "\(Int($1))" : "\($1)"] })
+            }
+        }
+    }
+}
+
+func milliseconds(of body: () throws -> Void) rethrows -> Double {
+    try ContinuousClock().measure(body) / .milliseconds(1)
+}
+
+extension [Double] {
+    func percentile(_ share: Double) -> Double { sorted()[Int((Double(count) * share / 100).rounded(.up)) - 1] }
+}
+
+extension Service {
+    /// From a line of its status, such as `VmRSS`.
+    func megabytes(_ line: String) throws -> Double {
+        let text = try Child.output("awk", "$1 == \"\(line):\" { print $2 }", "/proc/\(pid)/status")
+        guard let kibibytes = Double(text.trimmed) else { throw RigError("There is no \(line).") }
+        return kibibytes * 1024 / 1_000_000
+    }
+}

@@ -1,0 +1,87 @@
+import CurfewCore
+import CurfewRig
+import CurfewSystem
+
+enum MillionBench {
+    private static let size = 1_000_000
+
+    static let sqlite = Bench(name: "million", summary: "Check-ins, lists and the console with a million devices.") {
+        try measure(on: nil)
+    }
+
+    static let postgres = Bench(name: "million-postgres", summary: "The same on PostgreSQL.") {
+        try measure(on: Cluster())
+    }
+
+    /// A few have been revoked, flagged or away, far down the list.
+    private static let troubles = """
+        UPDATE enrolments SET status = 'revoked', standing = 'revoked' WHERE number > \(size) - 3;
+        UPDATE enrolments SET flags = 'fork' WHERE number BETWEEN \(size) - 9 AND \(size) - 6;
+        UPDATE enrolments SET last_checked = last_checked - 230000, ends_by = ends_by - 230000 WHERE number = \(size) - 20
+        """
+
+    private static func measure(on cluster: Cluster?) throws -> Figures {
+        let (small, large, ceiling) = try (Site(shimmed: false), Site(shimmed: false), CheckInBench.measureCeiling())
+        let (few, many) = try (Fleet(of: 10_000, at: small), Fleet(of: size, at: large))
+        var figures = Figures()
+        if let cluster {
+            try small.move(to: cluster)
+            figures.append(("move_seconds", try milliseconds { try large.move(to: cluster) } / 1000))
+        }
+        func bytes() throws -> Double {
+            let sql =
+                cluster == nil
+                ? "SELECT page_count * 4096 FROM pragma_page_count" : "SELECT pg_database_size(current_database())"
+            return try Double(large.query(sql)) ?? .nan
+        }
+        var (rates, sizes) = ([[Double](), []], [try bytes()])
+        for _ in 0..<3 {
+            for (index, (site, fleet)) in [(small, few), (large, many)].enumerated() {
+                try start(site, awaitingSurvey: index == 1)
+                rates[index].append(try CheckInBench.load(fleet, at: site, below: ceiling).perSecond)
+            }
+            sizes.append(try bytes())
+        }
+        figures += [
+            ("per_second_with_10000", rates[0].percentile(50)), ("per_second_with_1000000", rates[1].percentile(50)),
+        ]
+        figures += sizes.enumerated().map { ("database_megabytes_after_\($0)_runs", $1 / 1_000_000) }
+        try large.query(troubles)
+        figures.append(("survey_seconds", try milliseconds { try start(large, awaitingSurvey: true) } / 1000))
+        return try figures + pages(of: large) + [("server_megabytes", large.server.megabytes("VmRSS"))]
+    }
+
+    private static func start(_ site: Site, awaitingSurvey: Bool) throws {
+        try site.start()
+        try eventually("the fleet is surveyed", seconds: 120) {
+            !awaitingSurvey || site.server.log.split(separator: "Listening on").last?.contains("Surveyed") == true
+        }
+    }
+
+    /// Each time is the median of five, with the start of curl or curfew-admin and its TLS handshake.
+    private static func pages(of site: Site) throws -> Figures {
+        let (browser, last) = (try Browser(), Fleet.id(size - 100))
+        try browser.open(site.admin("console").url.text)
+        let pages = [
+            "", "devices", "devices?q=laptop-\(size)", "devices?q=nowhere", "devices?q=laptop", "devices?show=ending",
+            "devices?show=unconfirmed", "devices?after=\(last)", "device?id=\(last)", "users", "users?q=user\(size)",
+            "policies", "audit",
+        ]
+        let commands = [
+            "device list --unconfirmed", "device list --flagged", "device list --ending",
+            "device list --user user\(size)",
+            "device list --search SN\(size * 7)", "policy show",
+        ]
+        func median(_ body: () throws -> Void) rethrows -> Double {
+            try (0..<5).map { _ in try milliseconds(of: body) }.percentile(50)
+        }
+        return try pages.map { page in
+            let time = try median {
+                guard try browser.open("https://\(site.place.text)/console/\(page)").status == 200 else {
+                    throw RigError("\(page) failed.")
+                }
+            }
+            return ("milliseconds /console/" + page.replacing(last, with: "ID"), time)
+        } + commands.map { words in ("milliseconds \(words)", try median { try site.admin(words) }) }
+    }
+}

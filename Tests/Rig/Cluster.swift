@@ -1,0 +1,59 @@
+import CurfewCore
+import CurfewSystem
+import Glibc
+
+/// Debian's PostgreSQL, on a socket in a folder of its own.
+package final class Cluster: Sendable {
+    private let folder: Scratch
+    private let child = Guarded<Child?>(nil)
+    /// The words before each of its programs, which refuse to run as root.
+    private let prefix: [String]
+
+    package init() throws {
+        folder = try Scratch()
+        let version = try Files.list("/usr/lib/postgresql").compactMap { Int($0) }.max() ?? 0
+        prefix =
+            ["-C", "/", "PATH=/usr/lib/postgresql/\(version)/bin:/usr/bin"]
+            + (geteuid() == 0 ? ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] : [])
+        if geteuid() == 0 { chown(folder.path, 65534, 65534) }
+        // Its order of text is not that of the bytes, as on most real servers.
+        let options = [
+            "--no-sync", "--auth=trust", "--username=curfew", "--encoding=UTF8", "--locale-provider=icu",
+            "--icu-locale=en",
+        ]
+        try Child(prefix + ["initdb", folder["data"]] + options).finish().success()
+        try start()
+    }
+
+    deinit { try? crash() }
+
+    package func url(_ name: String = "postgres") -> String { "postgres:///\(name)?host=\(folder.path)&user=curfew" }
+
+    /// The URL of a new, empty database.
+    package func addDatabase() throws -> String {
+        let name = "d\(UInt32.random(in: 0 ... .max))"
+        try Self.query("CREATE DATABASE \(name)", at: url())
+        return url(name)
+    }
+
+    @discardableResult
+    package static func query(_ sql: String, at url: String) throws -> String {
+        try Child.output("psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-c", sql, url).trimmed
+    }
+
+    package func start() throws {
+        let started = try Child(prefix + ["postgres", "-D", folder["data"], "-k", folder.path, "-h", ""])
+        child.withLock { $0 = started }
+        try eventually("PostgreSQL is ready") {
+            guard started.isRunning else { throw RigError("PostgreSQL did not start: \(started.errors)") }
+            return started.errors.contains("ready to accept")
+        }
+    }
+
+    /// It ends at once, and recovers from its log at the next start.
+    package func crash() throws {
+        guard let child = child.withLock({ $0.take() }) else { return }
+        kill(child.pid, SIGQUIT)
+        try eventually("PostgreSQL ends") { !child.isRunning }
+    }
+}

@@ -1,0 +1,212 @@
+import CurfewAuthority
+import CurfewCore
+import CurfewProtocol
+import CurfewRig
+import CurfewStore
+import CurfewSystem
+import Testing
+
+/// What the server relies on, in both stores. `scripts/test` also runs the tests of the server's programs on both.
+@Suite(.serialized) struct StoreContractTests {
+    enum Engine: CaseIterable {
+        case sqlite, postgres
+    }
+
+    private func withStore(_ engine: Engine, _ body: (Store, StoreLocation) async throws -> Void) async throws {
+        let (folder, cluster) = try (Scratch(), engine == .postgres ? Cluster() : nil)
+        let location = try cluster.map { try StoreLocation(url: $0.url()) } ?? .file(folder["db"])
+        #expect(failure { _ = try Store(location, create: false) } != nil, "A missing database is not an empty one.")
+        let store = try Store(location, create: true)
+        defer { withExtendedLifetime((folder, cluster)) { store.close() } }
+        try await store.write { tables in
+            var book = PolicyBook()
+            try book.set(PolicyBook.defaultName, [:], replacing: true)
+            try tables.save(book)
+        }
+        try await body(store, location)
+    }
+
+    @discardableResult
+    private static func enrol(_ name: String, _ tables: Tables, change: (inout Enrolment) -> Void = { _ in }) throws
+        -> Enrolment
+    {
+        try tables.addUser(named: name, policy: PolicyBook.defaultName, kind: .password)
+        var enrolment = Enrolment(
+            id: "id-" + name, user: try #require(try tables.user(named: name)), publicKey: [4],
+            facts: DeviceFacts(hostname: "Host-" + name, serial: nil, protection: .software))
+        (enrolment.signedIn, enrolment.activity.acknowledgedLease, enrolment.activity.acknowledgedStatus) = (
+            1, "a", .active
+        )
+        (enrolment.activity.lastChecked, enrolment.activity.endsBy) = (1000, 100_000)
+        change(&enrolment)
+        try tables.add(enrolment, sealedVaultKey: [])
+        return enrolment
+    }
+
+    @Test(arguments: Engine.allCases) func aFailedWriteSpoilsNoOtherInItsCommit(engine: Engine) async throws {
+        try await withStore(engine) { store, _ in
+            await withTaskGroup { group in
+                for number in 0..<200 {
+                    group.addTask {
+                        try? await store.write { tables in
+                            try tables.save(setting: "\(number)", [1])
+                            if number % 3 == 0 { throw RigError("refused") }
+                            // The second of these breaks a constraint.
+                            if number % 5 == 0 { for _ in 0..<2 { try tables.add(checkpoint: "", seq: 1) } }
+                        }
+                    }
+                }
+            }
+            let stored = try store.read { tables in try (0..<200).filter { try tables.setting("\($0)") != nil } }
+            #expect(stored == (0..<200).filter { $0 % 3 != 0 && $0 % 5 != 0 })
+        }
+    }
+
+    @Test(arguments: Engine.allCases) func twoServersTakeTurnsAndAReadSeesOneMoment(engine: Engine) async throws {
+        try await withStore(engine) { store, location in
+            let other = try Store(location, create: false)
+            defer { other.close() }
+            try await withThrowingTaskGroup(of: Void.self) { group in
+                for server in [store, other] {
+                    group.addTask {
+                        for _ in 0..<100 {
+                            try await server.write { try $0.save(setting: "n", ($0.setting("n") ?? []) + [1]) }
+                            let (first, second) = try server.read { try ($0.setting("n"), $0.setting("n")) }
+                            #expect(first == second)
+                        }
+                    }
+                }
+                try await group.waitForAll()
+            }
+            #expect(try store.read { try $0.setting("n")?.count } == 200)
+        }
+    }
+
+    @Test(arguments: Engine.allCases) func aRenewalLosesToAnyChangeSinceItWasRead(engine: Engine) async throws {
+        let changes: [(isStored: Bool, change: @Sendable (inout Enrolment, Tables) throws -> Void)] = [
+            (true, { try $1.notifyDevices(of: $0.user) }),
+            (
+                false,
+                {
+                    $0.ownStatus = .revoked
+                    try $1.save($0)
+                }
+            ),
+            (
+                false,
+                {
+                    $0.user.status = .suspended
+                    try $1.save($0.user)
+                }
+            ),
+            (
+                false,
+                {
+                    $0.user.passwordEpoch += 1
+                    try $1.save($0.user)
+                }
+            ),
+            (
+                false,
+                {
+                    $0.activity.counter = 9
+                    try $1.save(checkedIn: $0)
+                }
+            ),
+            (
+                false,
+                {
+                    var book = try $1.policies().book
+                    book.version += 1
+                    try $1.save(book)
+                }
+            ),
+        ]
+        try await withStore(engine) { store, _ in
+            for (number, (isStored, change)) in changes.enumerated() {
+                let before = try await store.write { try Self.enrol("user\(number)", $0) }
+                let (sighting, policies) = try store.read {
+                    try (#require(try $0.sighting(of: before.id)), $0.policies())
+                }
+                var after = sighting.enrolment
+                (after.activity.counter, after.activity.issuedLease) = (5, "b")
+                let renewal = try #require(Renewal(sighting, to: after, under: policies))
+                try await store.write { tables in
+                    var changed = before
+                    try change(&changed, tables)
+                }
+                #expect(try await store.renew(renewal) == isStored, "\(number)")
+                #expect(try await store.renew(renewal) == false, "A copy of the request gets no second lease.")
+                #expect(try store.read { try $0.enrolment(before.id)?.activity == after.activity } == isStored)
+                after.activity.flags = [.fork]
+                #expect(Renewal(sighting, to: after, under: policies) == nil)
+            }
+        }
+    }
+
+    @Test(arguments: Engine.allCases) func textStaysTextAndSortsByItsBytes(engine: Engine) async throws {
+        let names = ["a-c", "ab", "o'brien ?1 $1 \"user\" -- \\", "zoë", "é%_"]
+        try await withStore(engine) { store, _ in
+            let user = try await store.write { tables in
+                let user = try names.map { try Self.enrol($0, tables).user }[0]
+                try tables.save(groups: names.reversed(), of: user)
+                return user
+            }
+            try store.read { (tables: Tables) throws in
+                #expect(try tables.groups(of: user).sorted() == names.sorted())
+                #expect(try tables.groups(of: user).prefix(2) == ["a-c", "ab"])
+                #expect(
+                    try names.map { try tables.users(after: 0, matching: $0, limit: 9).map(\.name) }
+                        == names.map { [$0] })
+                #expect(try tables.enrolment("id-ab\0") == nil)
+            }
+        }
+    }
+
+    @Test(arguments: Engine.allCases) func aSurveyedFleetIsListedAsAScannedOneIs(engine: Engine) async throws {
+        try await withStore(engine) { store, location in
+            try await store.write { tables in
+                for number in 0..<450 {
+                    try Self.enrol("user\(number)", tables) { new in
+                        if number % 2 == 0 { new.activity.endsBy = 60_000 + Int64(number) * 30 }
+                        if number % 7 == 0 { new.activity.flags = [.fork] }
+                    }
+                }
+                try tables.save(
+                    User(id: 1, name: "user0", status: .suspended, policy: "default", passwordEpoch: 1, stamp: 0))
+            }
+            // A fleet is large by its highest number.
+            let far = "UPDATE enrolments SET number = 30000 WHERE id = 'id-user449'"
+            if case .postgres(let url) = location { try Cluster.query(far, at: url) }
+            if case .file(let path) = location { try Child.output("sqlite3", path, far) }
+            try store.surveyIfDue(at: 50_000)
+            try await store.write { tables in
+                try Self.enrol("user1-late", tables) { $0.activity.endsBy = 50_900 }
+                var revoked = try #require(try tables.enrolment("id-user2"))
+                revoked.ownStatus = .revoked
+                try tables.save(revoked)
+            }
+            let scanning = try Store(location, create: false)
+            defer { scanning.close() }
+            func answers(of store: Store) throws -> [[String]] {
+                try store.read { tables in
+                    try [("USER1", false), ("host-", false), ("nowhere", false), ("", true), ("user2", true)].map {
+                        text, ending in
+                        var (listing, ids) = (Listing(), [String]())
+                        (listing.search, listing.ending) = (text, ending)
+                        while case let page = try tables.enrolments(listing, of: nil, at: 50_250, limit: 130),
+                            !page.isEmpty
+                        {
+                            (ids, listing.after) = (ids + page.map(\.id), page.last?.id)
+                        }
+                        return ids
+                    } + [tables.users(after: 3, matching: "user1", limit: 999).map(\.name)]
+                }
+            }
+            #expect(try answers(of: store) == answers(of: scanning))
+            #expect(try answers(of: store).map(\.count) == [112, 451, 0, 111, 17, 111])
+            let census = try store.read { try $0.census(at: 50_250) }
+            #expect((census.time, census.unconfirmed, census.flagged, census.statuses[.active]) == (50_000, 2, 65, 449))
+        }
+    }
+}
