@@ -12,8 +12,10 @@ package struct RigError: Error, CustomStringConvertible {
 package enum Checkout {
     package static let root = Files.resolved(Files.parent(of: #filePath) + "/../..")
 
-    /// The release build, which is what ships.
-    package static func program(_ name: String) -> String { "\(root)/.build/release/\(name)" }
+    /// The release build, which is what ships, unless `scripts/sanitize` names its own.
+    private static let programs = Host.variable("CURFEW_TEST_PROGRAMS") ?? "\(root)/.build/release"
+
+    package static func program(_ name: String) -> String { "\(programs)/\(name)" }
 }
 
 /// A folder of its own, which goes when the last reference does.
