@@ -13,6 +13,13 @@ func program(_ name: String, uses: [Target.Dependency]) -> Target {
     .executableTarget(name: name, dependencies: uses + ["CurfewCommandLine"], path: "Sources/Programs/\(name)")
 }
 
+/// The fuzz targets are a program for `scripts/fuzz`, and otherwise a part of the tests, so no release build has them.
+func fuzzTargets(uses: [Target.Dependency]) -> Target {
+    Context.environment["CURFEW_FUZZER"] == nil
+        ? .testTarget(name: "CurfewFuzz", dependencies: uses, path: "Tests/Fuzz", exclude: ["Fuzzer.swift"])
+        : .executableTarget(name: "CurfewFuzz", dependencies: uses, path: "Tests/Fuzz")
+}
+
 // Each target uses only targets below it. Device and server never use each other.
 let package = Package(
     name: "Curfew",
@@ -63,9 +70,8 @@ let package = Package(
             name: "CurfewRig", dependencies: ["CurfewHTTP", "CurfewTransport", "CurfewProtocol", "CurfewEnvelope"],
             path: "Tests/Rig"),
         .executableTarget(name: "curfew-bench", dependencies: ["CurfewRig", "CurfewCommandLine"], path: "Tests/Bench"),
-        .testTarget(
-            name: "UnitTests",
-            dependencies: ["CurfewRig", "CurfewGate", "CurfewVault", "CurfewSites", "CurfewStore", "CurfewConfig"]),
+        .testTarget(name: "UnitTests", dependencies: ["CurfewFuzz"]),
+        fuzzTargets(uses: ["CurfewRig", "CurfewKit", "CurfewGate", "CurfewVault", "CurfewSites", "CurfewServer"]),
         .testTarget(name: "ProgramTests", dependencies: ["CurfewRig", "CurfewKit", "CurfewVault"]),
 
         system("CArgon2", debian: "libargon2-dev"),

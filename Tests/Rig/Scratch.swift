@@ -22,9 +22,13 @@ package enum Checkout {
 package final class Scratch: Sendable {
     private static let nextPort = Guarded(UInt16.random(in: 12_000..<28_000))
 
-    package let path = "/tmp/curfew-\(Random.bytes(5).hex)"
+    package let path: String
 
-    package init() throws { try Files.makeFolder(path, mode: 0o755) }
+    /// `inMemory` makes syncs cost nothing, for a few small files.
+    package init(inMemory: Bool = false) throws {
+        path = "\(inMemory ? "/dev/shm" : "/tmp")/curfew-\(Random.bytes(5).hex)"
+        try Files.makeFolder(path, mode: 0o755)
+    }
 
     deinit { try? Files.remove(path) }
 
