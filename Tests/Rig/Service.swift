@@ -5,7 +5,7 @@ import Glibc
 /// A server or a daemon whose clocks and disk are worked from outside, by the libraries in `Tests/Shims`.
 package final class Service: Sendable {
     package enum Fault: String, Sendable {
-        case full, cut
+        case full, cut, point
         case failUnlink = "fail-unlink"
         case failRead = "fail-read"
         case failSync = "fail-sync"
@@ -40,6 +40,8 @@ package final class Service: Sendable {
     package var wallSeconds: Int { Int(Clocks.wallSeconds) + shifts.current.wall }
     package var kdfRuns: Int { (try? controls.bytes("kdf").count) ?? 0 }
     package var increments: Int { (try? controls.bytes("increments").count) ?? 0 }
+    /// The calls that changed the disk, or tried to, while `point` was set.
+    package var calls: [String] { ((try? controls.read("calls")) ?? "").split(separator: "\n").map(String.init) }
     package var securityKeySocket: String { controls["security-key"] }
     package var isHeld: Bool { (try? Files.exists(controls["held"])) == true }
 
@@ -85,6 +87,8 @@ package final class Service: Sendable {
         try set(.bootId, "\(Int.random(in: 0...Int.max))")
         try shift(wall: seconds + 1, boottime: 1 - Int(Clocks.boottime / 1000) - shifts.current.boottime)
     }
+
+    package func forgetCalls() throws { try Files.remove(controls["calls"]) }
 
     package func set(_ fault: Fault, _ content: String = "") throws { try controls.write(fault.rawValue, content) }
     package func clear(_ fault: Fault) throws { try Files.remove(controls[fault.rawValue]) }

@@ -13,6 +13,9 @@
 //   hold-sync    syncs wait, and `held` is made
 //   hold-kdf     Argon2 waits
 //   cut          holds N: the Nth write from now is torn in half, and the program is killed
+//   point        holds N and a mishap, for the Nth call from now that changes the disk. Each such call is listed in
+//                DIR/calls. `kill` tears a write in half and kills the program, `io` fails that one call (EIO), and
+//                `full` fails it and all that follow (ENOSPC), as a full copy-on-write file system can.
 //   boot-id      stands in for the kernel's boot id
 //   busy-chip          the TPM asks to be tried again
 //   no-pin-index       the TPM has no indexes that count PINs
@@ -24,6 +27,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -36,7 +40,7 @@
 #include <unistd.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
-enum { PATH_SIZE = 512, MAX_DESCRIPTORS = 65536 };
+enum { PATH_SIZE = 512, MAX_DESCRIPTORS = 65536, KILL = -1 };
 
 static atomic_char is_old[MAX_DESCRIPTORS];
 
@@ -53,12 +57,14 @@ static int is_on(const char *name) {
     return found;
 }
 
-static void mark(const char *name) {
+static void append(const char *name, const char *text) {
     char path[PATH_SIZE] = "";
     int file = REAL(open)(path_of(name, path), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    if (write(file, ".", 1) != 1) abort();
+    if (write(file, text, strlen(text)) < 0) abort();
     close(file);
 }
+
+static void mark(const char *name) { append(name, "."); }
 
 static int fail(int number) {
     errno = number;
@@ -80,6 +86,43 @@ static int is_cut_due(void) {
     return holds("cut", text) && ++writes == atoi(text);
 }
 
+static const char *path_behind(int file, char path[PATH_SIZE]) {
+    char link[64];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
+    ssize_t size = readlink(link, path, PATH_SIZE - 1);
+    path[size < 0 ? 0 : size] = 0;
+    return path;
+}
+
+// What `point` has in store for this call: 0, an errno or KILL. The file is `path`, or else `file`.
+static int mishap(const char *call, const char *path, int file) {
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    static int calls;
+    char text[16] = "", behind[PATH_SIZE] = "", line[2 * PATH_SIZE], *kind;
+    if (!holds("point", text)) return 0;
+    long point = strtol(text, &kind, 10);
+    snprintf(line, sizeof line, "%s %s\n", call, path ? path : path_behind(file, behind));
+    pthread_mutex_lock(&turn);
+    int number = ++calls;
+    append("calls", line);
+    pthread_mutex_unlock(&turn);
+    if (strcmp(kind, " full") == 0) return number >= point ? ENOSPC : 0;
+    if (strcmp(kind, " io") == 0) return number == point ? EIO : 0;
+    return strcmp(kind, " kill") == 0 && number == point ? KILL : 0;
+}
+
+static int suffer(int number) {
+    if (number == KILL) kill(getpid(), SIGKILL);
+    return fail(number);
+}
+
+// Ends the calling function if `point` has something in store for it.
+#define POINT(path, file)                          \
+    do {                                           \
+        int number = mishap(__func__, path, file); \
+        if (number) return suffer(number);         \
+    } while (0)
+
 int open(const char *path, int flags, ...) {
     va_list rest;
     va_start(rest, flags);
@@ -88,6 +131,7 @@ int open(const char *path, int flags, ...) {
     char other[PATH_SIZE] = "";
     if (strstr(path, "/random/boot_id") && is_on("boot-id")) path = path_of("boot-id", other);
     if ((flags & O_CREAT) && is_on("full") && access(path, F_OK) != 0) return fail(ENOSPC);
+    if ((flags & O_CREAT) && access(path, F_OK) != 0) POINT(path, -1);
     return REAL(open)(path, flags, mode);
 }
 
@@ -95,25 +139,44 @@ ssize_t pwrite(int file, const void *bytes, size_t size, off_t offset) {
     struct stat status;
     if (is_on("fail-write")) return fail(EROFS);
     if (is_on("full") && fstat(file, &status) == 0 && offset + (off_t)size > status.st_size) return fail(ENOSPC);
-    if (is_cut_due()) {
-        REAL(pwrite)(file, bytes, size / 2, offset);
-        kill(getpid(), SIGKILL);
-    }
-    return REAL(pwrite)(file, bytes, size, offset);
+    int number = is_cut_due() ? KILL : mishap(__func__, NULL, file);
+    if (number == KILL) REAL(pwrite)(file, bytes, size / 2, offset);
+    return number ? suffer(number) : REAL(pwrite)(file, bytes, size, offset);
 }
 
 ssize_t pread(int file, void *bytes, size_t size, off_t offset) {
-    char link[64], path[PATH_SIZE] = "";
-    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-    if (is_on("fail-read") && readlink(link, path, sizeof path - 1) > 0 && strstr(path, "/gate/")) return fail(EIO);
+    char path[PATH_SIZE] = "";
+    if (is_on("fail-read") && strstr(path_behind(file, path), "/gate/")) return fail(EIO);
     return REAL(pread)(file, bytes, size, offset);
 }
 
+int rename(const char *from, const char *to) {
+    POINT(to, -1);
+    return REAL(rename)(from, to);
+}
+
+int mkdir(const char *path, mode_t mode) {
+    POINT(path, -1);
+    return REAL(mkdir)(path, mode);
+}
+
+int rmdir(const char *path) {
+    POINT(path, -1);
+    return REAL(rmdir)(path);
+}
+
+int ftruncate(int file, off_t size) {
+    POINT(NULL, file);
+    return REAL(ftruncate)(file, size);
+}
+
 int unlink(const char *path) {
+    POINT(path, -1);
     return is_on("fail-unlink") && strstr(path, "cache.db") ? fail(EIO) : REAL(unlink)(path);
 }
 
 int fdatasync(int file) {
+    POINT(NULL, file);
     if (is_on("hold-sync")) mark("held");
     while (is_on("hold-sync")) usleep(5000);
     return is_on("fail-sync") ? fail(EIO) : REAL(fdatasync)(file);
@@ -136,6 +199,7 @@ ssize_t send(int socket, const void *bytes, size_t size, int flags) {
 // SQLite calls these under their large-file names.
 int open64(const char *, int, ...) __attribute__((alias("open")));
 ssize_t pwrite64(int, const void *, size_t, off64_t) __attribute__((alias("pwrite")));
+int ftruncate64(int, off64_t) __attribute__((alias("ftruncate")));
 
 int argon2id_hash_raw(const uint32_t passes, const uint32_t memory, const uint32_t lanes, const void *password,
                       const size_t password_size, const void *salt, const size_t salt_size, void *hash,
