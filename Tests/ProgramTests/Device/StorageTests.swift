@@ -170,6 +170,23 @@ import Testing
         Issue.record("\(command) never finished.")
     }
 
+    @Test func aKillBeforeTheFirstLedgerLeavesNoEnrolment() throws {
+        let site = try Site()
+        let person = try site.addUser()
+        for point in 1...100 {
+            let device = try Device()
+            try device.daemon.set(.point, "\(point) kill")
+            #expect(try device.signIn(person).summary == "7 daemon_unreachable")
+            device.daemon.kill()
+            try device.daemon.clear(.point)
+            let hasLedger = try device.folder.files(in: "state").contains { $0.hasSuffix("/ledger") }
+            try device.start()
+            #expect(try device.standing() == "unenrolled never", "at call \(point)")
+            if hasLedger { return }
+        }
+        Issue.record("The ledger was never written.")
+    }
+
     @Test func noFileOrLogHoldsASecret() throws {
         let site = try Site()
         let device = try site.enrolledDevice()

@@ -108,10 +108,11 @@ final class Account: Sendable {
     /// The key and files of a new enrolment are on record before they exist, so that nothing is left behind.
     func enrol(_ signIn: (Place, any DeviceKey) throws -> Enrolment) throws {
         let place = place(Label())
-        try place.make()
+        for path in [Files.parent(of: folder), folder] { try Files.makeFolder(path) }
         let (new, old): (Enrolment, Occupant)
         do {
             try state.withLock { try $0.ledger.commit { $0.candidate = place.label } }
+            try place.make()
             new = try signIn(place, machine.keys.create(place.label))
             try machine.markEnrolled(user)
             let parcel = try enrolmentIfUsable()?.parcel(.replaced)
