@@ -21,7 +21,7 @@ private struct Marked {
 
     /// The daemon has no shim, so it is the program as it ships.
     init() throws {
-        site = try Site()
+        site = try Site(onPostgres: false)
         device = try Device(shimmed: false)
         let person = try site.addUser()
         person.password = Self.text("password")

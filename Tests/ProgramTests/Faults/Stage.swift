@@ -10,7 +10,7 @@ final class Stage {
     private let copies: Scratch
 
     init(before operation: any Operation) throws {
-        (site, device, copies) = try (Site(), Device(), Scratch())
+        (site, device, copies) = try (Site(onPostgres: false), Device(), Scratch())
         person = try site.addUser()
         try device.daemon.set(.kdfMilliseconds, "0")
         if operation.needsEnrolment { try device.signIn(person).success() }
