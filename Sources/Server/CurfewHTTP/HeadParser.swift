@@ -8,15 +8,16 @@ package struct HeadParser {
 
     /// How much of the input has no end of a head, so that a slow client costs linear time.
     private var scanned = 0
+    private var hasSkippedBreak = false
 
     package init() {}
 
     /// Takes a whole head off the front of `input`, or returns nil if more is needed.
     package mutating func take(from input: inout Bytes) throws(Response) -> RequestHead? {
         // Some clients send a spare line break after a body.
-        if scanned < 2, input.starts(with: [13, 10]) {
+        if scanned < 2, !hasSkippedBreak, input.starts(with: [13, 10]) {
             input.removeFirst(2)
-            scanned = 0
+            (scanned, hasSkippedBreak) = (0, true)
         }
         while scanned < min(input.count, Limits.requestHead) {
             scanned += 1
@@ -25,7 +26,7 @@ package struct HeadParser {
             guard scanned >= 4, input[scanned - 3] == 10 else { continue }
             defer {
                 input.removeFirst(scanned)
-                scanned = 0
+                (scanned, hasSkippedBreak) = (0, false)
             }
             return try Self.parse(input[..<(scanned - 2)].split(separator: 10).map { $0.dropLast() })
         }

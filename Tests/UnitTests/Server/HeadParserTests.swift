@@ -51,6 +51,10 @@ struct HeadParserTests {
         #expect(parse(Bytes("\(line)\r\n\r\n".utf8)) == .refused(status))
     }
 
+    @Test(arguments: [1, 2, .max]) func onlyOneSpareLineBreakIsSkipped(size: Int) {
+        #expect(parse(Bytes(("\r\n\r\n" + Self.sample).utf8), inPiecesOf: size) == .refused(400))
+    }
+
     @Test(arguments: 0..<10) func anyInputReadsAlikeHoweverItIsSplit(seed: Int) {
         var random = Seeded(seed)
         for _ in 0..<500 {
