@@ -89,6 +89,20 @@ extension FuzzTarget {
         return true
     }
 
+    static let documentKey = FuzzTarget {
+        DocumentKey(file: "f", size: 70_000, digest: Bytes(1...32), key: Keys.secret()).fields.map {
+            $0.value.revealed()
+        }
+    } check: { input in
+        guard let key = DocumentKey([OpenField(name: DocumentKey.field, value: SecretBytes(copying: input))]) else {
+            return false
+        }
+        try require(key.size >= 0 && DocumentStream.sealedSize(of: key.size) > key.size, "a document has a size")
+        let again = DocumentKey(key.fields)
+        try require(again?.file == key.file && again?.size == key.size && again?.digest == key.digest, "it reads back")
+        return true
+    }
+
     private static func context(purpose: String) -> Context { binding(Context(purpose: purpose)) }
 
     private static func binding(_ context: Context) -> Context {

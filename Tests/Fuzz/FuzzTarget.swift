@@ -8,7 +8,7 @@ package struct FuzzTarget: Sendable {
         "jws": .jws, "messages": .messages, "verdict": .verdict, "key-set": .keySet, "invite": .invite,
         "request-file": .requestFile, "reply-file": .replyFile,
         "state": .state, "enrolment": .enrolment, "wrapper": .wrapper, "events": .events, "event-queue": .eventQueue,
-        "stream": .stream, "record": .record, "login": .login,
+        "stream": .stream, "record": .record, "login": .login, "document-key": .documentKey,
         "csv": .csv, "json-lines": .jsonLines, "table": .table, "yaml": .yaml,
         "base64": .base64, "duration": .duration, "time": .time, "policy": .policy, "address": .address, "site": .site,
         "tpm-statement": .statement, "tpm-public": .publicArea,

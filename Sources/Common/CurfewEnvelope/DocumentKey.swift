@@ -19,9 +19,11 @@ package final class DocumentKey: Sendable {
 
     /// Nil for an ordinary record.
     package convenience init?(_ fields: [OpenField]) {
-        guard let field = fields.first, field.name == Self.field else { return nil }
+        guard let field = fields.first, field.name == Self.field, field.value.count >= 32 else { return nil }
         var reader = Unpacker(field.value.slice(32..<field.value.count).revealed())
-        guard let size = reader.number(Int64.self), let digest = reader.raw(32) else { return nil }
+        guard let size = reader.number(Int64.self), (0...Int64(Limits.document)).contains(size),
+            let digest = reader.raw(32)
+        else { return nil }
         self.init(
             file: String(decoding: reader.rest, as: UTF8.self), size: Int(size), digest: digest,
             key: field.value.slice(0..<32))

@@ -56,6 +56,11 @@ struct EnvelopeTests {
                 != nil)
     }
 
+    @Test(arguments: [Bytes(1...31), Bytes(repeating: 0xFF, count: 80), Bytes(repeating: 0x7F, count: 80)])
+    func aDocumentKeyThatIsShortOrHasAnImpossibleSizeIsNone(value: Bytes) {
+        #expect(DocumentKey([OpenField(name: DocumentKey.field, value: SecretBytes(copying: value))]) == nil)
+    }
+
     @Test func contextsDoNotRunTogether() {
         #expect(Context(purpose: "p").adding("a", "bc").bytes != Context(purpose: "p").adding("ab", "c").bytes)
     }
