@@ -13,7 +13,7 @@ package struct DeviceEvent: Equatable, Sendable {
 
     package init(number: Int64, time: Int64, type: Kind, note: String) {
         (self.number, self.time, self.type) = (number, time, type.rawValue)
-        self.note = String(note.filter(\.isASCII).prefix(Self.longestNote))
+        self.note = String(decoding: note.utf8.filter { $0 < 128 }.prefix(Self.longestNote), as: UTF8.self)
     }
 
     package enum Kind: String, Sendable {

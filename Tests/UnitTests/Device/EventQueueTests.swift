@@ -1,5 +1,6 @@
 import CurfewCore
 import CurfewDeviceKey
+import CurfewProtocol
 import CurfewRig
 import CurfewVault
 import Testing
@@ -16,5 +17,10 @@ struct EventQueueTests {
         reopened.serverHas(through: reopened.last)
         #expect(reopened.batch(limit: 2) == nil)
         #expect(try folder.bytes("events").count == (Limits.queuedEvents + 1) * 128)
+    }
+
+    @Test func aNoteIsCutInBytesSoThatItFitsItsSlot() {
+        let event = DeviceEvent(number: 1, time: 0, type: .read, note: String(repeating: "é\r\n", count: 64))
+        #expect(event.note == String(repeating: "\r\n", count: 32))
     }
 }
