@@ -7,7 +7,7 @@ enum PollBench {
     private static let held = 10_000
 
     static let polls = Bench(name: "polls", summary: "10,000 idle long polls: memory, revocations and a restart.") {
-        let (site, folder) = try (Site(shimmed: false), Scratch())
+        let site = try Site(shimmed: false)
         let fleet = try Fleet(of: held, at: site)
         let devices = try (0..<20).map { number in
             let device = try Device(shimmed: false)
@@ -15,8 +15,13 @@ enum PollBench {
             return device
         }
         let url = "https://\(site.place.text)\(DeviceRoutes.wait.path)"
-        let wrk = try Load.start(url, fleet.polls(held), [], connections: held, seconds: 900, in: folder)
-        try eventually("all are held", seconds: 120) { try waiting(at: site) >= held + devices.count }
+        // One wrk cannot finish 10,000 handshakes of its own in time.
+        let holders = try stride(from: 1000, through: held, by: 1000).map { total in
+            let folder = try Scratch()
+            let wrk = try Load.start(url, fleet.polls(1000), [], connections: 1000, seconds: 900, in: folder)
+            try eventually("\(total) are held", seconds: 120) { try waiting(at: site) >= total + devices.count }
+            return withExtendedLifetime(folder) { wrk }
+        }
         let memory = try site.server.megabytes("VmRSS")
         let times = try revocations(100, of: Device(shimmed: false), at: site)
         guard try waiting(at: site) >= held * 9 / 10 else { throw RigError("The polls were not held throughout.") }
@@ -24,7 +29,7 @@ enum PollBench {
 
         // By now each daemon has been told how many others there are. wrk would come back all at once.
         site.server.kill()
-        wrk.kill()
+        for wrk in holders { wrk.kill() }
         try site.start()
         var (counts, next) = ([0], Deadline.after(seconds: 1))
         try eventually("the daemons are back", seconds: 120) {
@@ -32,7 +37,7 @@ enum PollBench {
             (counts, next) = (counts + [try waiting(at: site)], .after(seconds: 1))
             return counts.last == devices.count
         }
-        withExtendedLifetime((folder, devices)) {}
+        withExtendedLifetime(devices) {}
         return [
             ("megabytes", memory), ("peak_megabytes", peak), ("revocation_median_milliseconds", times.percentile(50)),
             ("revocation_p99_milliseconds", times.percentile(99)), ("daemons", Double(devices.count)),

@@ -75,7 +75,9 @@ extension FuzzTarget {
     private static func emptyTables() throws -> Tables {
         let database = try Database(path: ":memory:", create: false)
         try database.migrate(schema)
-        return Tables(database, survey: Guarded(nil))
+        let tables = Tables(database, survey: Guarded(nil))
+        try tables.save(setting: "policies", JSON.encode(PolicyBook()))
+        return tables
     }
 
     private static func line(_ entry: Bytes) throws -> Bytes {

@@ -41,6 +41,13 @@ package enum Host {
         _ = curfew_forbid_dumps()
     }
 
+    /// Returns freed memory to the system, and lets go of code that only a start or a sign-in needed. The kernel maps
+    /// any of that again when it is next run.
+    package static func giveBackMemory() {
+        _ = curfew_trim_heap(0)
+        curfew_release_code()
+    }
+
     /// Raises the limit on open files as far as allowed, and returns it.
     @discardableResult
     package static func raiseFileLimit() -> Int {
@@ -86,10 +93,7 @@ package final class StopSignal: Sendable {
         for number in [SIGPIPE, SIGXFSZ, SIGHUP] { signal(number, SIG_IGN) }
     }
 
-    package func wait() async {
-        let number = wakeup.descriptor.number
-        _ = try? await offload { waitUntilReady([number], until: .never) }
-    }
+    @Sendable package func wait() { _ = waitUntilReady([wakeup.descriptor.number], until: .never) }
 }
 
 /// Runs a blocking call without holding up other tasks.

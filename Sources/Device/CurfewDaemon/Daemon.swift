@@ -6,15 +6,20 @@ import CurfewSystem
 
 /// Serves every local user, each on a thread for each connection.
 package final class Daemon: Sendable {
+    private static let restMilliseconds: Int64 = 5000
+
     private let machine: Machine
     private let accounts = Guarded<[UInt32: Account]>([:])
     private let clients = Guarded<[UInt32: Int]>([:])
 
+    /// Fires a while after the last client has left.
+    private let rest: BoottimeTimer
+
     /// Serves until SIGTERM or SIGINT.
-    package static func run(_ configuration: DaemonConfiguration) async throws {
+    package static func run(_ configuration: DaemonConfiguration) throws {
         let stop = try StopSignal()
         Host.raiseFileLimit()
-        let daemon = Daemon(try Machine(configuration))
+        let daemon = try Daemon(Machine(configuration))
         Temporaries.sweep()
         try Files.makeFolder(Files.parent(of: configuration.socket), mode: 0o755)
         let listener = try Sockets.listen(atPath: configuration.socket)
@@ -25,7 +30,7 @@ package final class Daemon: Sendable {
         try Host.spawnThread { Logind.follow(lock: daemon.lock) }
         if !Host.canLockMemory { log("Memory cannot be locked, so keys may reach swap. Raise RLIMIT_MEMLOCK.") }
         log("Listening on \(configuration.socket).")
-        await stop.wait()
+        stop.wait()
         try? Files.remove(configuration.socket)
         for account in daemon.accounts.current.values { account.stop() }
         log("Stopped.")
@@ -43,7 +48,7 @@ package final class Daemon: Sendable {
         }
     }
 
-    private init(_ machine: Machine) { self.machine = machine }
+    private init(_ machine: Machine) throws { (self.machine, rest) = (machine, try BoottimeTimer()) }
 
     private func account(of user: UInt32) -> Account {
         let account = accounts.withLock { accounts in
@@ -61,16 +66,17 @@ package final class Daemon: Sendable {
         for account in locking { account.loans.waitUntilReturned() }
         // Before a sleep, which logind delays for five seconds at most, `on_lock` gets a moment too.
         guard user == nil else { return }
-        let isDone = Guarded(false)
-        try? Host.spawnThread {
-            for account in locking { account.hooks.finish() }
-            isDone.withLock { $0 = true }
-        }
-        _ = isDone.wait(until: .after(seconds: 3)) { $0 ? true : nil }
+        let deadline = Deadline.after(seconds: 3)
+        for account in locking { account.hooks.finish(until: deadline) }
     }
 
     private func accept(from listener: Descriptor) {
-        while !waitUntilReady([listener.number], until: .never).isEmpty {
+        rest.fire(afterMilliseconds: Self.restMilliseconds)
+        while true {
+            if waitUntilReady([listener.number, rest.descriptor.number], until: .never) != [listener.number] {
+                rest.descriptor.drain()
+                Host.giveBackMemory()
+            }
             do {
                 if let socket = try Sockets.accept(listener)?.socket { try admit(socket) }
             } catch {
@@ -90,7 +96,10 @@ package final class Daemon: Sendable {
                     hint: "Close programs that keep one open, such as curfew watch."))
         }
         clients.withLock { $0[user, default: 0] += 1 }
-        let leave = { @Sendable in self.clients.withLock { $0[user, default: 0] -= 1 } }
+        let leave = { @Sendable in
+            self.clients.withLock { $0[user, default: 0] -= 1 }
+            self.rest.fire(afterMilliseconds: Self.restMilliseconds)
+        }
         do {
             try Host.spawnThread {
                 defer { leave() }

@@ -21,7 +21,9 @@ let run = Command(
     if let socket = call.value("socket") { configuration.socket = socket }
     if let key = call.value("device-key") { configuration.deviceKey = try DeviceKeyChoice(key) }
     guard !call.has("erase-everything") else { return try Daemon.eraseEverything(configuration) }
-    try await Daemon.run(configuration)
+    try Daemon.run(configuration)
 }
 
-await Program(name: "curfewd", summary: summary, example: example, commands: [run]).main()
+let (program, worker) = (Program(name: "curfewd", summary: summary, example: example, commands: [run]), Worker())
+Task.detached(executorPreference: worker) { await program.main() }
+worker.run()

@@ -98,8 +98,12 @@ package struct Authority: Sendable {
         guard enrolment.status == .active else {
             return answer(enrolment.status == .revoked ? .revoked : .suspended, request, enrolment)
         }
+        // One that later check-ins have overtaken would make the device's own lease look like a fork.
+        guard request.counter > enrolment.activity.counter, CheckIn.counters.contains(request.counter) else {
+            return answer(.replayed, request, enrolment)
+        }
         var next = enrolment
-        see(&next, request, counter: max(request.counter.clamped(to: CheckIn.counters), enrolment.activity.counter + 1))
+        see(&next, request, counter: request.counter)
         (next.signedIn, next.passwordEpoch) = (now, enrolment.user.passwordEpoch)
         next.acceptedSignals = next.facts.signals?.map(\.name) ?? []
         next.activity.acknowledgedStatus = request.suspended ? nil : .active

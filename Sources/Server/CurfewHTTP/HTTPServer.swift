@@ -36,7 +36,7 @@ package final class HTTPServer: Sendable {
             do {
                 guard let (socket, peer) = try Sockets.accept(listener), let peer else { continue }
                 turn = (turn + 1) % lanes.count
-                lanes[turn].async { [lane = lanes[turn]] in lane.adopt(socket, peer: peer) }
+                lanes[turn].offer(socket, peer: peer)
             } catch {
                 if waitUntilReady([stop], until: .after(milliseconds: 250)).isEmpty { log(Failure(error).message) }
             }

@@ -7,6 +7,7 @@ final class Lane: TaskExecutor, @unchecked Sendable {
     private struct Inbox {
         var work: [@Sendable () -> Void] = []
         var isAsleep = false
+        var arrivals = 0
     }
 
     let scratch = UnsafeMutableRawBufferPointer.allocate(byteCount: 32 << 10, alignment: 1)
@@ -32,7 +33,18 @@ final class Lane: TaskExecutor, @unchecked Sendable {
 
     deinit { scratch.deallocate() }
 
-    /// The one call that other threads make.
+    /// Waits while the lane has its share of new connections for one turn. In a rush the rest then queue in the
+    /// kernel, where they cost nothing, and the handshakes that have begun get to finish.
+    func offer(_ socket: Descriptor, peer: IPAddress) {
+        _ = inbox.wait(until: .after(milliseconds: 100)) { $0.arrivals < 8 ? true : nil }
+        inbox.withLock { $0.arrivals += 1 }
+        async {
+            self.inbox.withLock { $0.arrivals -= 1 }
+            self.adopt(socket, peer: peer)
+        }
+    }
+
+    /// Any thread may call this.
     func async(_ work: @escaping @Sendable () -> Void) {
         let wasAsleep = inbox.withLock { inbox in
             inbox.work.append(work)
@@ -47,7 +59,7 @@ final class Lane: TaskExecutor, @unchecked Sendable {
     }
 
     /// When the lane is full, a connection that is near its deadline makes room, so idle clients keep nobody out.
-    func adopt(_ socket: Descriptor, peer: IPAddress) {
+    private func adopt(_ socket: Descriptor, peer: IPAddress) {
         if connections.count >= capacity {
             let some = connections.values.lazy.filter(\.isExpendable).prefix(64)
             some.min { $0.deadline < $1.deadline }?.close()

@@ -31,7 +31,7 @@ package final class Server: Sendable {
             listener: Sockets.listen(on: configuration.listen), tls: configuration.tls, responder: Router(server))
         log("Listening on \(configuration.listen.text) for \(configuration.url.text).")
         let chores = server.startChores()
-        await stop.wait()
+        try await offload(stop.wait)
         for chore in chores { chore.cancel() }
         try await offload(http.stop)
         try? await server.addCheckpoint()

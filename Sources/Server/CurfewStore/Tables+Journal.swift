@@ -2,6 +2,7 @@ import CurfewAuthority
 import CurfewCore
 import CurfewCrypto
 import CurfewSQLite
+import CurfewSystem
 
 /// The journal says, for each change that a restore must not undo, what some rows have become.
 extension Tables {
@@ -45,6 +46,9 @@ extension Tables {
         else {
             throw Failure.newerFormat("The journal", version: Int(entry.first ?? 0))
         }
+        // Check-ins are not in the journal, so the policy that this entry ends may have given leases.
+        if table == "settings" { try assumeLeasesIssued(at: Clocks.wallSeconds) }
+        if table == "users", case .integer(let id) = key { try assumeLeasesIssued(at: Clocks.wallSeconds, to: id) }
         // Other rows refer to a user, so that one is replaced in a single statement.
         if table != "users" { try database.run("DELETE FROM \(table) WHERE \(column) = ?", key) }
         while case .text(let names) = reader.value() {
@@ -65,13 +69,14 @@ extension Tables {
     }
 
     /// Leases may have been issued that the database does not know of, so no "ends by" is earlier than a new one's end.
-    package func assumeLeasesIssued(at now: Int64) throws {
+    package func assumeLeasesIssued(at now: Int64, to user: Int64? = nil) throws {
         for (name, policy) in try policies().book.resolveAll() {
             try database.run(
                 """
                 UPDATE enrolments SET ends_by = ?1 WHERE ends_by < ?1 AND acknowledged_status IS DISTINCT FROM 'revoked'
-                AND (exception = ?2 OR user IN (SELECT id FROM users WHERE policy = ?2))
-                """, policy.terms.maxOfflineSeconds.map { now + 1 + $0 } ?? .max, name)
+                AND \(user == nil ? "?3 IS NULL" : "user = ?3")
+                AND (exception = ?2 OR (SELECT policy FROM users WHERE id = enrolments.user) = ?2)
+                """, policy.terms.maxOfflineSeconds.map { now + 1 + $0 } ?? .max, name, user)
         }
     }
 

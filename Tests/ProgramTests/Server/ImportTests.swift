@@ -123,7 +123,7 @@ import Testing
     }
 
     @Test func aKillAtAnyWriteOfAnImportLeavesAWholeState() throws {
-        let site = try Site()
+        let site = try Site(onPostgres: false)
         try feed(site, rows(1100, "old")).success()
         var states = Set<Int>()
         for write in sequence(first: 1, next: { $0 * 3 / 2 + 1 }) {
@@ -171,7 +171,7 @@ import Testing
     }
 
     @Test func noFileHoldsANameAFieldOrContentInTheClear() throws {
-        let site = try Site()
+        let site = try Site(onPostgres: false)
         let device = try site.enrolledDevice()
         try site.attempt("import QZcollection", site.folder.write("feed", "name,QZfield\nQZname,QZvalue\n")).success()
         try site.admin(

@@ -1,12 +1,44 @@
+import CurfewAuthority
 import CurfewCore
+import CurfewProtocol
 import CurfewRig
 import CurfewSQLite
+import CurfewStore
+import CurfewSystem
 import Testing
 
 struct StoreTests {
     private let folder: Scratch
 
     init() throws { folder = try Scratch() }
+
+    @Test(arguments: [false, true]) func aReplayCountsLeasesOfAPolicyThatCameAndWent(ofUser: Bool) async throws {
+        let (live, restored) = try (Store(.file(folder["a"]), create: true), Store(.file(folder["b"]), create: true))
+        defer { for store in [live, restored] { store.close() } }
+        let start = Clocks.wallSeconds
+        var policies = try book("max_offline=1h")
+        try policies.set("voyage", settings("max_offline=20d"), replacing: true)
+        let entries = try await live.write { [policies] tables in
+            try tables.save(policies)
+            try tables.addUser(named: "amara", policy: "default", kind: .password)
+            var user = try #require(try tables.users(after: 0, limit: 1).first)
+            let facts = DeviceFacts(hostname: "laptop", serial: nil, protection: .tpm)
+            var enrolment = Enrolment(id: "e", user: user, publicKey: [1], facts: facts)
+            enrolment.signedIn = start
+            try tables.add(enrolment, sealedVaultKey: [1])
+            for (name, changed) in [("voyage", try book("max_offline=20d")), ("default", policies)] {
+                user.policy = name
+                try ofUser ? tables.save(user) : tables.save(changed)
+            }
+            return try tables.journalEntries(after: 0, limit: 100)
+        }
+        let endsBy = try await restored.write { tables in
+            try tables.save(setting: "policies", JSON.encode(PolicyBook()))
+            for (seq, entry) in entries { try tables.replay(entry, seq: seq) }
+            return try tables.enrolment("e")?.activity.endsBy
+        }
+        #expect(endsBy ?? 0 > start + 20 * 86_400)
+    }
 
     @Test func migrationsRunOnceAndWholly() throws {
         let database = try Database(path: folder["db"], create: true)

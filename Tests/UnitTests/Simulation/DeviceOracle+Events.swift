@@ -46,7 +46,8 @@ extension DeviceOracle {
             return opens ? .store : .refuse
         case .read, .readNames, .fill:
             guard lastUse != nil else { return .refuse }
-            lastUse = seen.now
+            // Every unlock here opens all, which filling does not keep from idling.
+            if case .fill = event {} else { lastUse = seen.now }
             return .allow
         case .lock, .stopping:
             lock()

@@ -38,7 +38,7 @@ struct ServerOracle {
     /// The design's table, in which the first row that applies wins.
     func verdict(on letter: Letter, under policy: Policy, at seconds: Int64, isFork: Bool) -> Verdict.Kind {
         if status != .active { return status == .revoked ? .revoked : .suspended }
-        if letter.kind == .checkIn, letter.request.counter <= counter { return .replayed }
+        if letter.kind != .file, letter.request.counter <= counter { return .replayed }
         if letter.kind != .signIn {
             guard let signedIn, signedIn.password == password, letter.request.passwordEpoch == password,
                 seconds - signedIn.seconds < policy.terms.maxSigninAgeSeconds ?? .max, !isFork
@@ -52,11 +52,7 @@ struct ServerOracle {
         if letter.kind == .checkIn { counter = max(counter, letter.request.counter) }
         try insist((verdict.lease != nil) == (verdict.verdict == .lease), "Only the verdict lease carries one.")
         guard let lease = verdict.lease else { return }
-        if letter.kind == .signIn {
-            // A sign-in that later check-ins have overtaken looks like that of an older copy, and starts the chain anew.
-            if letter.request.counter <= counter { mayFork = true }
-            (signedIn, counter) = ((seconds, password), max(letter.request.counter, counter + 1))
-        }
+        if letter.kind == .signIn { (signedIn, counter) = ((seconds, password), letter.request.counter) }
 
         var end = policy.terms.maxOfflineSeconds.map { seconds + $0 } ?? .max
         if let age = policy.terms.maxSigninAgeSeconds, let signedIn { end = min(end, signedIn.seconds + age) }

@@ -1,12 +1,12 @@
 import CurfewCore
 import CurfewSystem
-import Dispatch
 
 /// Runs `on_unlock` and `on_lock` for one local user, one at a time and in turn. The gate never waits for them.
 final class Hooks: Sendable {
     private static let seconds = 60
 
-    private let queue = DispatchQueue(label: "curfew.hooks")
+    /// Made at its first use, so that a user without an enrolment costs no thread.
+    private let worker = Guarded<Worker?>(nil)
     private let configuration: DaemonConfiguration
     private let user: UInt32
     /// Which stretch of being unlocked the commands last ran for, or `closed`. A start runs `on_lock`, in case the
@@ -18,7 +18,11 @@ final class Hooks: Sendable {
 
     func follow(_ enrolment: Enrolment) {
         guard configuration.onLock != nil || configuration.onUnlock != nil else { return }
-        queue.async { [self] in
+        let worker = worker.withLock { known in
+            if known == nil, case let new = Worker(), (try? Host.spawnThread { new.run() }) != nil { known = new }
+            return known
+        }
+        worker?.async { [self] in
             let gate = enrolment.keeper.gate
             let now = gate.standing == .unlocked ? gate.opening : Self.closed
             let before = last.withLock { exchange(&$0, with: now) }
@@ -28,7 +32,7 @@ final class Hooks: Sendable {
         }
     }
 
-    func finish() { queue.sync {} }
+    func finish(until deadline: Deadline = .never) { worker.current?.waitUntilIdle(until: deadline) }
 
     private func run(_ name: String, _ command: String?, for enrolment: Enrolment) {
         guard let command else { return }

@@ -144,7 +144,7 @@ extension Enrolment {
             guard let (stored, isAuthentic) = try EnrolmentFile.load(place.enrolment, device: key), isAuthentic,
                 let unwrapped = try stored.wrapper.open(answer: password.bytes, device: key, enrolment: id)
             else { throw Failure(.corrupt, "The new key did not read back from the disk.", hint: "Check the disk.") }
-            let verdict = try exchange(DeviceRoutes.finishSignIn, signInToken: grant.token)
+            let verdict = try untilFresh { try exchange(DeviceRoutes.finishSignIn, signInToken: grant.token) }
             guard verdict.verdict != .signInRequired else {
                 throw Failure(.forbidden, "Your policy changed during the sign-in.", hint: "Start it again.")
             }

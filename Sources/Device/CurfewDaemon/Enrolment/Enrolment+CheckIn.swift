@@ -13,13 +13,8 @@ extension Enrolment {
         checkIns.retry(atLeastEvery: gate.terms.checkInMilliseconds)
         news.withLock { $0.reconnections = 0 }
         do {
-            // The verdict `replayed` moves the counter on, so the next request is fresh.
-            for _ in 0..<3 where try exchangeUntilUninterrupted().verdict != .replayed {
-                return keeper.events.hasMore && news.current.verdict?.audited != nil
-                    ? 250 : keeper.gate.terms.checkInMilliseconds
-            }
-            throw Failure(
-                .untrusted, "The server takes this device's requests for replays.", hint: "Tell your administrator.")
+            let verdict = try untilFresh(exchangeUntilUninterrupted)
+            return keeper.events.hasMore && verdict.audited != nil ? 250 : keeper.gate.terms.checkInMilliseconds
         } catch {
             news.withLock { $0.syncFailures = 0 }
             if gate.isErasureDue, !checkIns.isStopped, isLastTry(Failure(error)) {
@@ -27,6 +22,15 @@ extension Enrolment {
             }
             throw error
         }
+    }
+
+    /// The verdict `replayed` moves the counter on, so the next request is fresh.
+    func untilFresh(_ request: () throws -> Verdict) throws -> Verdict {
+        for _ in 0..<3 {
+            if case let verdict = try request(), verdict.verdict != .replayed { return verdict }
+        }
+        throw Failure(
+            .untrusted, "The server takes this device's requests for replays.", hint: "Tell your administrator.")
     }
 
     private func exchangeUntilUninterrupted() throws -> Verdict {
