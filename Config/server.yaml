@@ -12,6 +12,12 @@ listen: "[::]:8443"
 certificate: keys/tls.crt
 key: keys/tls.key
 
+# PostgreSQL, in place of curfew.db in this folder. Set it with init --database or move, not by hand.
+# database: postgres://curfew@db.example.org/curfew?sslmode=verify-full
+
+# Up to seven other servers on that database, which devices use too. Give every server the same url and other_urls.
+# other_urls: [https://curfew-b.example.org:8443]
+
 # What a restore must not undo. Put it on other storage. Default: journal, in this folder.
 # journal: /mnt/other/curfew-journal
 

@@ -452,6 +452,7 @@ components:
       required: [changed]
       properties:
         changed: {type: boolean}
+        spread_seconds: {type: integer, description: Only from a long poll}
     KeyLink:
       type: object
       required: [number, root, set]

@@ -87,7 +87,7 @@ package func formEncoded(_ pairs: [(String, String)]) -> String {
 /// "312 B", "1.5 MiB".
 package func spoken(bytes: Int) -> String {
     let power = (1...3).last { bytes >= 1 << ($0 * 10) } ?? 0
-    let tenths = bytes * 10 >> (power * 10)
+    let tenths = (bytes * 10) >> (power * 10)
     return "\(tenths / 10)\(tenths % 10 == 0 ? "" : ".\(tenths % 10)") \(["B", "KiB", "MiB", "GiB"][power])"
 }
 

@@ -41,6 +41,8 @@ package enum Host {
         _ = curfew_forbid_dumps()
     }
 
+    package static func wipeWhatIsFreed() { curfew_wipe_on_free() }
+
     /// Returns freed memory to the system, and lets go of code that only a start or a sign-in needed. The kernel maps
     /// any of that again when it is next run.
     package static func giveBackMemory() {

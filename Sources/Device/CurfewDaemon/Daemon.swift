@@ -6,20 +6,17 @@ import CurfewSystem
 
 /// Serves every local user, each on a thread for each connection.
 package final class Daemon: Sendable {
-    private static let restMilliseconds: Int64 = 5000
-
     private let machine: Machine
     private let accounts = Guarded<[UInt32: Account]>([:])
     private let clients = Guarded<[UInt32: Int]>([:])
 
-    /// Fires a while after the last client has left.
-    private let rest: BoottimeTimer
-
     /// Serves until SIGTERM or SIGINT.
     package static func run(_ configuration: DaemonConfiguration) throws {
+        // Names pass through strings, and keys through tpm2-tss. Neither wipes what it frees.
+        Host.wipeWhatIsFreed()
         let stop = try StopSignal()
         Host.raiseFileLimit()
-        let daemon = try Daemon(Machine(configuration))
+        let daemon = Daemon(try Machine(configuration))
         Temporaries.sweep()
         try Files.makeFolder(Files.parent(of: configuration.socket), mode: 0o755)
         let listener = try Sockets.listen(atPath: configuration.socket)
@@ -48,7 +45,7 @@ package final class Daemon: Sendable {
         }
     }
 
-    private init(_ machine: Machine) throws { (self.machine, rest) = (machine, try BoottimeTimer()) }
+    private init(_ machine: Machine) { self.machine = machine }
 
     private func account(of user: UInt32) -> Account {
         let account = accounts.withLock { accounts in
@@ -71,7 +68,8 @@ package final class Daemon: Sendable {
     }
 
     private func accept(from listener: Descriptor) {
-        rest.fire(afterMilliseconds: Self.restMilliseconds)
+        let rest = machine.rest
+        machine.restSoon()
         while true {
             if waitUntilReady([listener.number, rest.descriptor.number], until: .never) != [listener.number] {
                 rest.descriptor.drain()
@@ -98,7 +96,7 @@ package final class Daemon: Sendable {
         clients.withLock { $0[user, default: 0] += 1 }
         let leave = { @Sendable in
             self.clients.withLock { $0[user, default: 0] -= 1 }
-            self.rest.fire(afterMilliseconds: Self.restMilliseconds)
+            self.machine.restSoon()
         }
         do {
             try Host.spawnThread {

@@ -10,6 +10,8 @@ final class Machine: Sendable {
     let configuration: DaemonConfiguration
     let keys: any DeviceKeyStore
     let probes = Probes()
+    /// Fires when work has ended for a while, and its memory can be given back.
+    let rest: BoottimeTimer
     private let state: String
     private let boot: String
     private let claim: Descriptor
@@ -18,7 +20,7 @@ final class Machine: Sendable {
     init(_ configuration: DaemonConfiguration) throws {
         (self.configuration, state) = (configuration, configuration.state)
         keys = try configuration.openKeyStore()
-        boot = try Clocks.bootId()
+        (boot, rest) = try (Clocks.bootId(), BoottimeTimer())
         try Files.makeFolder(state)
         claim = try Files.openOrCreate("\(state)/lock")
         guard try claim.lock(waiting: false) else {
@@ -30,6 +32,8 @@ final class Machine: Sendable {
         let boottime = Clocks.boottime
         return ClockReading(boot: boot, boottime: boottime, asleep: boottime - Clocks.uptime, wall: Clocks.wall)
     }
+
+    func restSoon() { rest.fire(afterMilliseconds: 5000) }
 
     /// The cost of a guess at a new wrapper.
     func cost() throws -> Argon2id {

@@ -35,7 +35,9 @@ struct AdminClient {
         do {
             let headers = ["Authorization: Bearer \(token)", "Content-Type: application/json"]
             return try http.post(
-                url.text + route.path, body: JSON.encode(request), headers: headers, trust: trust, seconds: 60
+                url.text + route.path, body: JSON.encode(request), headers: headers, trust: trust,
+                seconds: route.path == AdminRoutes.importRecords.path || route.path == AdminRoutes.importUsers.path
+                    ? 600 : 60
             )
             .value(Reply.self, from: url.text)
         } catch let error as TransportError {

@@ -22,6 +22,7 @@ int curfew_accept(int, struct sockaddr *, socklen_t *, int) __asm__("accept4");
 
 void *curfew_find(const void *, size_t, const void *, size_t) __asm__("memmem");
 int curfew_trim_heap(size_t) __asm__("malloc_trim");
+int curfew_tune_heap(int, int) __asm__("mallopt");
 int curfew_pipe(int[2], int) __asm__("pipe2");
 int curfew_memory_file(const char *, unsigned) __asm__("memfd_create");
 int curfew_lock_on_use(const void *, size_t, unsigned) __asm__("mlock2");
@@ -69,6 +70,8 @@ static inline int curfew_release_code_of(const struct curfew_object *object, siz
 }
 
 static inline void curfew_release_code(void) { curfew_each_object(curfew_release_code_of, NULL); }
+
+static inline void curfew_wipe_on_free(void) { curfew_tune_heap(-6 /* M_PERTURB */, 0xFF); }
 
 static inline int curfew_forbid_dumps(void) { return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0); }
 

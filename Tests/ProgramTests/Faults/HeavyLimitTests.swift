@@ -1,11 +1,69 @@
 import CurfewCore
+import CurfewKit
+import CurfewProtocol
 import CurfewRig
 import CurfewSystem
+import Glibc
 import Testing
 
 /// Limits that take minutes to reach.
 @Suite(.blocking, .enabled(if: Host.variable("HEAVY_LIMITS") != nil, "scripts/limits runs these."))
 struct HeavyLimitTests {
+    @Test func rowsOfAFeed() throws {
+        let capped = try Capped(mebibytes: 2048, seconds: 900)
+        try capped.expect([
+            Edge("rows", Limits.importRows, "at most 1000000 rows") {
+                try capped.admin("import rows", [capped.file("name,a\n" + numbered($0) { "r\($0),1\n" }.joined())])
+            }
+        ])
+    }
+
+    @Test func bytesOfAFeed() throws {
+        let capped = try Capped(mebibytes: 2048, seconds: 900)
+        // The last row takes the rest, so that every byte of the file is data.
+        let value = letters(Limits.record / 2)
+        let rows = numbered(Limits.importFile / value.utf8.count - 1) { "r\($0),\(value)\n" }.joined()
+        try capped.expect([
+            Edge("file", Limits.importFile, "larger than the limit") {
+                try capped.admin("import bytes", [capped.file("name,a\n\(rows)last,", size: $0, filler: "a")])
+            }
+        ])
+    }
+
+    @Test func usersAndCollections() throws {
+        let capped = try Capped(seconds: 900)
+        try capped.expect([
+            Edge("users", Limits.importedUsers, "1 to 20000 users") {
+                try capped.admin("user import", [capped.file("name\n" + numbered($0) { "u\($0)\n" }.joined())])
+            }
+        ])
+        // One collection is there already. A device that receives all of them has to name each in its request.
+        func add(_ number: Int) -> String {
+            refusal {
+                try capped.site.send(
+                    AdminRoutes.putRecord, RecordRequest(path: "c\(number)/r", fields: ["a": Blob([49])]))
+                try capped.site.send(
+                    AdminRoutes.share,
+                    ShareRequest(collection: "c\(number)", users: ["amara"], groups: [], shared: true))
+            }
+        }
+        try capped.device.daemon.set(.noNetwork)
+        capped.site.network.cut()
+        #expect((1..<Limits.collections).map(add).joined() == "")
+        #expect(add(Limits.collections).contains("at most 4096 collections"))
+        try capped.site.network.connect()
+        try capped.device.daemon.clear(.noNetwork)
+        for _ in 0..<2 { #expect(try capped.run("curfew", "sync").success().records.integer == Limits.collections) }
+    }
+
+    @Test func bytesOfOnesOwn() throws {
+        let capped = try Capped(seconds: 900)
+        let sparse = try capped.file("")
+        try #require(truncate(sparse, Limits.ownBytes) == 0)
+        #expect(try capped.curfew("put me/all --file", [sparse]) == "")
+        #expect(try capped.curfew("put me/more a=1").contains("can hold"))
+    }
+
     /// A slow machine only makes each wait longer, so the test is that none ends early and that each ends.
     @Test func waits() throws {
         let (proxied, site) = try (Site(flags: ["--behind-proxy"]), Site())

@@ -20,9 +20,9 @@ private struct Marked {
     static func text(_ name: String) -> String { texts[name] ?? "" }
 
     /// The daemon has no shim, so it is the program as it ships.
-    init() throws {
-        site = try Site(onPostgres: false)
-        device = try Device(shimmed: false)
+    init(policy: String = "", chip: Emulator? = nil) throws {
+        site = try Site(policy: policy, onPostgres: false)
+        device = try Device(shimmed: false, chip: chip)
         let person = try site.addUser()
         person.password = Self.text("password")
         let manual = try site.folder.write("manual", String(repeating: Self.text("document"), count: 5000))
@@ -33,8 +33,6 @@ private struct Marked {
             "password=" + Self.text("login's password"))
         try device.signIn(person).success()
         memory = DaemonMemory(daemon: device.daemon, secrets: Self.texts.mapValues { Bytes($0.utf8) })
-        // These pass through strings, which are not wiped.
-        for name in ["name", "login's user"] { memory.secrets[name] = nil }
         try learnKeys()
     }
 
@@ -59,8 +57,8 @@ private struct Marked {
 @Suite(.blocking, .enabled(if: Device.canSwitchUsers, "Only root can read the daemon's memory."))
 struct MemoryTests {
     /// Each read has its own lock and search, as a later one could write over what an earlier one left.
-    @Test func aLockLeavesNoKeyPasswordOrPlaintext() throws {
-        let marked = try Marked()
+    @Test(arguments: [false, true]) func aLockLeavesNoKeyPasswordOrPlaintext(hasHardwareLease: Bool) throws {
+        let marked = try hasHardwareLease ? Marked(policy: "hardware_lease=true", chip: Emulator()) : Marked()
         defer { withExtendedLifetime(marked) {} }
         let device = marked.device
         var memory = marked.memory

@@ -17,6 +17,9 @@ struct EncodingTests {
     @Test(arguments: ["A", "AB", "AAB", "AA==", "AA A", "AA+A", "AAAAA", "é"])
     func aValueHasOneSpelling(text: String) { #expect(Bytes(base64URL: text.utf8) == nil) }
 
+    @Test(arguments: [(1023, "1023 B"), (1536, "1.5 KiB"), (32 << 10, "32 KiB"), (64 << 30, "64 GiB")])
+    func aSizeIsSpokenInItsUnit(bytes: Int, text: String) { #expect(spoken(bytes: bytes) == text) }
+
     @Test func textCannotWorkATerminal() {
         #expect("a\u{1B}[2J\n\u{9B}\u{202E}é".printable == #"a\u{1b}[2J\u{a}\u{9b}\u{202e}é"#)
     }

@@ -9,6 +9,7 @@ import CurfewTransport
 extension Enrolment {
     /// Succeeds with any verified verdict, and returns the time until the next is due.
     func checkIn() throws -> Int64? {
+        defer { account.machine.restSoon() }
         let gate = keeper.gate
         checkIns.retry(atLeastEvery: gate.terms.checkInMilliseconds)
         news.withLock { $0.reconnections = 0 }

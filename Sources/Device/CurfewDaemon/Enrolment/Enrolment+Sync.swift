@@ -30,6 +30,7 @@ extension Enrolment {
     func syncIfBehind() throws -> Int64? {
         let (verdict, isForced) = news.withLock { ($0.verdict, Swift.exchange(&$0.isSyncForced, with: false)) }
         guard let verdict, verdict.verdict == .lease, let plain = verdict.stamp else { return nil }
+        defer { account.machine.restSoon() }
         let stamp = plain + (verdict.lease?.restricted == true ? Manifest.namesOnly : "")
         let outcome = Result {
             guard let mark = cache.mark, mark.stamp == stamp, !isForced else {

@@ -62,7 +62,7 @@ final class ServerLink: Sendable {
         throws
         -> (reply: Verified<Reply>, objects: [Blob])
     {
-        try atAnyAddress { url in
+        try atAnyAddress(on: lane) { url in
             let reply = try decode(
                 SignedReply.self, post(route.path, Bytes(body.utf8), to: url, lane, lease: lease), url, route.path)
             let verified = try verify(reply, as: Reply.self)
@@ -83,12 +83,12 @@ final class ServerLink: Sendable {
 
     /// For replies that are not signed.
     func post<Reply: Decodable>(_ path: String, _ body: Bytes, expecting: Reply.Type, _ lane: Lane) throws -> Reply {
-        try atAnyAddress { try decode(Reply.self, post(path, body, to: $0, lane), $0, path) }
+        try atAnyAddress(on: lane) { try decode(Reply.self, post(path, body, to: $0, lane), $0, path) }
     }
 
     /// Ciphertext, which the caller checks against a manifest.
     func download(signed body: String) throws -> Bytes {
-        try atAnyAddress { url in
+        try atAnyAddress(on: .sync) { url in
             let reply = try post(DeviceRoutes.download.path, Bytes(body.utf8), to: url, .sync)
             guard reply.status != 200 || reply.contentType != "application/octet-stream" else { return reply.body }
             _ = try decode(Empty.self, reply, url, DeviceRoutes.download.path)
@@ -97,12 +97,15 @@ final class ServerLink: Sendable {
     }
 
     /// The address that answered last comes first. The one from before a move is the last resort.
-    private func atAnyAddress<Reply>(_ request: (String) throws -> Reply) throws -> Reply {
+    private func atAnyAddress<Reply>(on lane: Lane, _ request: (String) throws -> Reply) throws -> Reply {
         let (trust, preferred) = known.withLock { ($0.trust, $0.preferred) }
         let urls = trust.set.urls
         let first = preferred.flatMap(urls.firstIndex) ?? Int(Self.place % UInt(urls.count))
         var problem: Failure?
-        for url in urls[first...] + urls[..<first] + [trust.formerUrl].compactMap({ $0 }) {
+        // A poll moves on only at its next try, or all of a lost server's devices would reach the next one at once.
+        for url in (urls[first...] + urls[..<first]).prefix(lane == .poll ? 1 : urls.count)
+            + [trust.formerUrl].compactMap({ $0 })
+        {
             do {
                 let reply = try request(url)
                 known.withLock { $0.preferred = url }
@@ -115,6 +118,7 @@ final class ServerLink: Sendable {
                 problem = problem ?? failure
             }
         }
+        known.withLock { if $0.preferred == preferred { $0.preferred = urls[(first + 1) % urls.count] } }
         throw problem ?? .staleReply
     }
 
