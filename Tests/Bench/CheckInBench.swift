@@ -71,16 +71,18 @@ enum CheckInBench {
         return load
     }
 
-    /// What every core could do if a check-in were one P-256 verification and one Ed25519 signature in OpenSSL.
+    /// What all cores at once could do if a check-in were one P-256 verification and one Ed25519 signature in OpenSSL.
     static func measureCeiling() throws -> Double {
-        let rows = try Child.output("openssl", "speed", "-mr", "-seconds", "1", "ecdsap256", "ed25519")
-            .split(separator: "\n").filter { $0.hasPrefix("+F") }.map {
-                $0.split(separator: ":").compactMap { Double($0) }
-            }
+        let rows = try Child.output(
+            "openssl", "speed", "-mr", "-multi", "\(Host.cores)", "-seconds", "1", "ecdsap256", "ed25519"
+        )
+        .split(separator: "\n").filter { $0.hasPrefix("+F") }.map {
+            $0.split(separator: ":").compactMap { Double($0) }
+        }
         guard rows.count == 2, let verifications = rows[0].last, let signatures = rows[1].dropLast().last else {
             throw RigError("openssl speed gave \(rows).")
         }
-        return (Double(Host.cores) / (1 / verifications + 1 / signatures)).rounded()
+        return (1 / (1 / verifications + 1 / signatures)).rounded()
     }
 
     private static func measureTang(curve: String) throws -> Load {

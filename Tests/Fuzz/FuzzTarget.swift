@@ -12,7 +12,7 @@ package struct FuzzTarget: Sendable {
         "csv": .csv, "json-lines": .jsonLines, "table": .table, "yaml": .yaml,
         "base64": .base64, "duration": .duration, "time": .time, "policy": .policy, "address": .address, "site": .site,
         "tpm-statement": .statement, "tpm-public": .publicArea,
-        "backup": .backup, "journal": .journal,
+        "plain-checkin": .plainCheckIn, "backup": .backup, "journal": .journal,
     ]
 
     /// How many mutations the ordinary tests can afford.

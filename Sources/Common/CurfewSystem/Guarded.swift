@@ -43,5 +43,9 @@ package final class Guarded<Value: ~Copyable>: @unchecked Sendable {
 }
 
 extension Guarded where Value: Copyable {
-    package var current: Value { withLock { $0 } }
+    package var current: Value {
+        pthread_mutex_lock(mutex)
+        defer { pthread_mutex_unlock(mutex) }
+        return value
+    }
 }

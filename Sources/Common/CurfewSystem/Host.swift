@@ -31,7 +31,7 @@ package enum Host {
         }
     }
 
-    package static var cores: Int { max(1, sysconf(Int32(_SC_NPROCESSORS_ONLN))) }
+    package static let cores = max(1, sysconf(Int32(_SC_NPROCESSORS_ONLN)))
     package static var canLockMemory: Bool { LockedMemory.isAvailable }
 
     /// Keeps this process's memory out of core dumps and away from debuggers of the same user.

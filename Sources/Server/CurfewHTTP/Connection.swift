@@ -90,7 +90,7 @@ final class Connection: @unchecked Sendable {
         if case .body(let head) = phase {
             guard input.count >= head.contentLength else { return false }
             let request = Request(head: head, body: Bytes(input.prefix(head.contentLength)), peer: peer)
-            input = Bytes(input.dropFirst(head.contentLength))
+            input = input.count == head.contentLength ? [] : Bytes(input.dropFirst(head.contentLength))
             handle(request)
             return true
         }
@@ -131,7 +131,8 @@ final class Connection: @unchecked Sendable {
 
     private func send(_ response: Response, closing: Bool, withBody: Bool = true) {
         isLast = isLast || closing
-        output += response.serialised(closing: isLast, withBody: withBody)
+        let bytes = response.serialised(closing: isLast, withBody: withBody)[...]
+        output = output.isEmpty ? bytes : output + bytes
         enter(.writing, for: Limits.writeSeconds)
     }
 

@@ -36,7 +36,7 @@ final class Lane: TaskExecutor, @unchecked Sendable {
     /// Waits while the lane has its share of new connections for one turn. In a rush the rest then queue in the
     /// kernel, where they cost nothing, and the handshakes that have begun get to finish.
     func offer(_ socket: Descriptor, peer: IPAddress) {
-        _ = inbox.wait(until: .after(milliseconds: 100)) { $0.arrivals < 8 ? true : nil }
+        _ = inbox.wait(until: .after(milliseconds: 100)) { $0.arrivals < 3 ? true : nil }
         inbox.withLock { $0.arrivals += 1 }
         async {
             self.inbox.withLock { $0.arrivals -= 1 }

@@ -5,7 +5,7 @@ import Glibc
 /// Waits for many sockets at once.
 struct Poller {
     private let descriptor: Descriptor
-    private var ready = [Int32](repeating: 0, count: 32)
+    private var ready = [Int32](repeating: 0, count: 8)
 
     init() throws { descriptor = try Descriptor(epoll_create1(Int32(EPOLL_CLOEXEC)), name: "a poller") }
 

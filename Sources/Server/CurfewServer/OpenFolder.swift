@@ -26,12 +26,4 @@ struct OpenFolder: Sendable {
                 hint: "Restore the keys and the database from the same server.")
         }
     }
-
-    /// A database that was put back by hand is brought up to date, as by a restore.
-    func replayJournalIfAhead() async throws {
-        let replayed = try await store.write {
-            try journal.lastSeq > $0.lastJournalEntry() ? $0.recover(with: journal, master: master) : 0
-        }
-        if replayed > 0 { log("The database is older than its journal, so \(replayed) entries were replayed.") }
-    }
 }

@@ -3,7 +3,10 @@ import CurfewSystem
 
 extension Server {
     func startChores() -> [Task<Void, Never>] {
-        [every(1, followRotation), every(2, survey), every(10, tidy), every(60, addCheckpoint)]
+        [
+            every(1, followRotation), every(1, noticeRollback), every(2, survey), every(10, tidy),
+            every(60, addCheckpoint),
+        ]
             + (provider.map { provider in
                 [every(min(60, provider.settings.recheckSeconds)) { try await self.recheckUsers(at: provider) }]
             } ?? [])
@@ -38,6 +41,12 @@ extension Server {
         else { return }
         newestIdentity.withLock { $0 = new }
         log("Key set \(new.current.number) is in use.")
+    }
+
+    /// PostgreSQL can be restored, or a standby take over, while this server runs.
+    @Sendable private func noticeRollback() async throws {
+        guard try journal.written.current > store.glance({ try $0.lastJournalEntry() }) else { return }
+        try await journal.replayIfAhead(of: store)
     }
 
     @Sendable private func survey() async throws {

@@ -1,3 +1,4 @@
+import CurfewCore
 import CurfewCrypto
 import CurfewHTTP
 import CurfewStore
@@ -45,11 +46,17 @@ package final class Server: Sendable {
         (configuration, store, master, journal) = (opened.configuration, opened.store, opened.master, opened.journal)
         if configuration.logsJSON { isLogJSON.withLock { $0 = true } }
         (limiter, provider) = (RateLimiter(perSecond: configuration.rateLimit), configuration.sso.map(Provider.init))
-        try await opened.replayJournalIfAhead()
+        try await opened.journal.replayIfAhead(of: opened.store)
         let (urls, pin, last) = (
             configuration.urls, configuration.pin, try store.read { try Identity($0, opened.master) }.current
         )
         if !last.isAt(urls, pin: pin) {
+            if case .postgres = configuration.database, last.pins.first?.bytes != pin {
+                throw Failure.invalid(
+                    "This server's certificate is not the one that its database has published.",
+                    hint: "Copy the folder of a server that has it. To publish this one, run: curfew-server keys rotate"
+                )
+            }
             let root = try folder.root(of: last).key
             try await store.write { try Identity.publish($0, opened.master, root: root, urls: urls, pin: pin) }
             log("The address or the certificate has changed. Devices learn of it from key set \(last.number + 1).")

@@ -34,6 +34,7 @@ package final class Store: Sendable {
     private let location: StoreLocation
     private let queue = Guarded(Queue())
     private let readers = Guarded<[Tables]>([])
+    private let outage = Guarded<Failure?>(nil)
     private let newswire: Newswire?
     private let recentPolicies = Guarded<Policies?>(nil)
     let survey = Guarded<Survey?>(nil)
@@ -46,6 +47,8 @@ package final class Store: Sendable {
     ) throws {
         self.location = location
         let writer = Tables(try location.open(create: create), survey: survey)
+        // Nothing is committed during a checkpoint, so they are made seldom.
+        try (writer.database as? Database)?.execute("PRAGMA wal_autocheckpoint = 4000")
         if case .postgres(let url) = location, let onNews {
             newswire = try Newswire(url: url, deliver: onNews)
         } else {
@@ -78,9 +81,30 @@ package final class Store: Sendable {
 
     /// For a single query, which needs no transaction.
     package func glance<Value>(_ body: (Tables) throws -> Value) throws -> Value {
-        let tables = try readers.withLock { $0.popLast() } ?? Tables(location.connect(), survey: survey)
-        defer { readers.withLock { if $0.count < Host.cores + 4 { $0.append(tables) } } }
-        return try body(tables)
+        if let failure = outage.current { throw failure }
+        do {
+            let tables =
+                try readers.withLock { $0.popLast() } ?? Tables(location.connect(forReading: true), survey: survey)
+            defer { readers.withLock { if $0.count < Host.cores + 4 { $0.append(tables) } } }
+            return try body(tables)
+        } catch let failure as Failure where failure.reason == Self.awayReason {
+            sitOut(failure)
+            throw failure
+        }
+    }
+
+    /// Reads run on threads that serve others too, so while the database is away they fail at once, and one thread
+    /// waits for it.
+    private func sitOut(_ failure: Failure) {
+        guard outage.withLock({ exchange(&$0, with: failure) }) == nil else { return }
+        readers.withLock { $0 = [] }
+        let probe: Void? = try? Host.spawnThread { [self] in
+            while (try? location.connect(forReading: true)) == nil, !queue.withLock({ $0.isClosing }) {
+                usleep(250_000)
+            }
+            outage.withLock { $0 = nil }
+        }
+        if probe == nil { outage.withLock { $0 = nil } }
     }
 
     /// Returns once the changes are on disk. If `body` throws, it changes nothing.

@@ -12,10 +12,10 @@ package enum StoreLocation: Equatable, Sendable {
         self = .postgres(url: url)
     }
 
-    func connect(create: Bool = false) throws -> any SQLConnection {
+    func connect(create: Bool = false, forReading: Bool = false) throws -> any SQLConnection {
         switch self {
         case .file(let path): try Database(path: path, create: create)
-        case .postgres(let url): try Postgres(url: url)
+        case .postgres(let url): try Postgres(url: url, patienceSeconds: forReading ? 10 : nil)
         }
     }
 
@@ -41,6 +41,8 @@ package enum StoreLocation: Equatable, Sendable {
             return
         }
         let (source, target) = try (open(create: false), other.open(create: true))
+        // Only the file itself is kept, so nothing may be left in a log beside it.
+        if target is Database { try target.execute("PRAGMA journal_mode = DELETE") }
         try target.transaction {
             try Self.requireEmpty(target)
             try source.transaction(.reading) {

@@ -41,9 +41,9 @@ static inline int curfew_watch(int poller, int operation, int file, unsigned eve
     return epoll_ctl(poller, operation, file, &(struct epoll_event){.events = events, .data.fd = file});
 }
 
-static inline int curfew_ready_files(int poller, int files[static 32], int milliseconds) {
-    struct epoll_event events[32];
-    int count = epoll_wait(poller, events, 32, milliseconds);
+static inline int curfew_ready_files(int poller, int files[static 8], int milliseconds) {
+    struct epoll_event events[8];
+    int count = epoll_wait(poller, events, 8, milliseconds);
     for (int index = 0; index < count; index++) files[index] = events[index].data.fd;
     return count;
 }

@@ -2,6 +2,7 @@ import CurfewCore
 import CurfewProtocol
 import CurfewRig
 import CurfewSystem
+import Glibc
 import Testing
 
 /// Several servers on one PostgreSQL database.
@@ -93,6 +94,31 @@ import Testing
         #expect(try site.attempt("audit verify").status == 0 && second.isRunning)
     }
 
+    @Test func aDatabaseThatGoesBackUnderARunningServerGetsItsRevocationsAgain() throws {
+        let site = try Site(onPostgres: true)
+        let (device, url) = try (FakeDevice(enrolledAt: site), #require(site.cluster).url())
+        try Child.output("pg_dump", "--clean", "-f", site.folder["dump"], url)
+        try site.admin("device revoke", device.id)
+        try Child.output("psql", "-Xq1", "-f", site.folder["dump"], url)
+        try eventually("it is replayed") { site.server.log.contains("older than its journal") }
+        #expect(try device.checkIn().verdict == .revoked)
+    }
+
+    @Test func aDatabaseThatHangsGivesRefusalsAndNoHungServer() throws {
+        let site = try Site(onPostgres: true)
+        let device = try FakeDevice(enrolledAt: site)
+        let processes = try site.query("SELECT pid FROM pg_stat_activity WHERE application_name = 'curfew-server'")
+        let pids = try
+            (processes + "\n" + Child.output("sh", "-c", "ps -o ppid= -p \(processes.prefix(while: \.isNumber))"))
+            .split(whereSeparator: \.isWhitespace).compactMap { Int32($0) }
+        for pid in pids { kill(pid, SIGSTOP) }
+        defer { for pid in pids { kill(pid, SIGCONT) } }
+        #expect(try site.post("/healthz", nil).status == 503)
+        #expect(throws: Failure.self) { try device.checkIn() }
+        for pid in pids { kill(pid, SIGCONT) }
+        try eventually("it serves again") { (try? device.checkIn().verdict) == .lease }
+    }
+
     @Test func aServerMovesFromSQLiteAndBackByABackup() throws {
         let (site, cluster) = try (Site(onPostgres: false), Cluster())
         try site.admin("put ward/scan --file", site.folder.write("scan", String(repeating: "x", count: 3 << 20)))
@@ -105,7 +131,9 @@ import Testing
         let secret = "postgres://curfew:hunter2@127.0.0.1:\(Scratch.port().port)/curfew"
         #expect(try site.operate("move --database", cluster.url()).error.message.text.contains("running server"))
         try site.server.stop()
-        for url in [secret, "postgres://curfew:hunter2@[/", "mysql://a:hunter2@b"] {
+        for url in [
+            secret, "postgres://curfew:hunter2@[/", "mysql://a:hunter2@b", "postgres://a:x@hunter2@127.0.0.1/b",
+        ] {
             let refusal = try site.operate("move --database", url)
             #expect(refusal.status != 0 && !refusal.description.contains("hunter2"), "\(url)")
         }

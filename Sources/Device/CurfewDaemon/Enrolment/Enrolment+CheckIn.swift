@@ -45,11 +45,11 @@ extension Enrolment {
         }
     }
 
-    /// A laptop's network comes up some time after it starts or wakes, and a try before then is none.
-    /// Nor is one that this machine's own chip or disk has stopped.
+    /// A laptop's network comes up some time after it starts or wakes, and a try before then is none. Nor is one that
+    /// a busy server has put off, or that this machine's own chip or disk has stopped.
     private func isLastTry(_ failure: Failure) -> Bool {
         guard [.serverUnreachable, .untrusted, .forbidden].contains(failure.code) else { return false }
-        guard failure.reason == TransportError.offlineReason else { return true }
+        guard failure.reason == TransportError.offlineReason || failure.retryAfterSeconds != nil else { return true }
         return news.withLock { news in
             news.lastTryEnds = news.lastTryEnds ?? .after(seconds: 120)
             return news.lastTryEnds?.hasPassed == true

@@ -23,6 +23,12 @@ final class ServerLink: Sendable {
     /// Drawn at each start, so that devices spread over the servers.
     private static let place = UInt.random(in: 0 ... .max)
 
+    /// These move to another server only at their next try. The first three may have taken effect, and would be
+    /// refused the second time. With the poll, all of a lost server's devices would reach the next one at once.
+    private static let triedOnce = [
+        DeviceRoutes.prove.path, DeviceRoutes.changePassword.path, DeviceRoutes.write.path, DeviceRoutes.wait.path,
+    ]
+
     let machine: Machine
     private let clients: [Lane: HTTPClient]
     private let known: Guarded<Knowledge>
@@ -62,7 +68,7 @@ final class ServerLink: Sendable {
         throws
         -> (reply: Verified<Reply>, objects: [Blob])
     {
-        try atAnyAddress(on: lane) { url in
+        try atAnyAddress(for: route.path) { url in
             let reply = try decode(
                 SignedReply.self, post(route.path, Bytes(body.utf8), to: url, lane, lease: lease), url, route.path)
             let verified = try verify(reply, as: Reply.self)
@@ -83,12 +89,12 @@ final class ServerLink: Sendable {
 
     /// For replies that are not signed.
     func post<Reply: Decodable>(_ path: String, _ body: Bytes, expecting: Reply.Type, _ lane: Lane) throws -> Reply {
-        try atAnyAddress(on: lane) { try decode(Reply.self, post(path, body, to: $0, lane), $0, path) }
+        try atAnyAddress(for: path) { try decode(Reply.self, post(path, body, to: $0, lane), $0, path) }
     }
 
     /// Ciphertext, which the caller checks against a manifest.
     func download(signed body: String) throws -> Bytes {
-        try atAnyAddress(on: .sync) { url in
+        try atAnyAddress(for: DeviceRoutes.download.path) { url in
             let reply = try post(DeviceRoutes.download.path, Bytes(body.utf8), to: url, .sync)
             guard reply.status != 200 || reply.contentType != "application/octet-stream" else { return reply.body }
             _ = try decode(Empty.self, reply, url, DeviceRoutes.download.path)
@@ -97,13 +103,13 @@ final class ServerLink: Sendable {
     }
 
     /// The address that answered last comes first. The one from before a move is the last resort.
-    private func atAnyAddress<Reply>(on lane: Lane, _ request: (String) throws -> Reply) throws -> Reply {
+    private func atAnyAddress<Reply>(for path: String, _ request: (String) throws -> Reply) throws -> Reply {
         let (trust, preferred) = known.withLock { ($0.trust, $0.preferred) }
         let urls = trust.set.urls
         let first = preferred.flatMap(urls.firstIndex) ?? Int(Self.place % UInt(urls.count))
         var problem: Failure?
-        // A poll moves on only at its next try, or all of a lost server's devices would reach the next one at once.
-        for url in (urls[first...] + urls[..<first]).prefix(lane == .poll ? 1 : urls.count)
+        let count = Self.triedOnce.contains(path) ? 1 : urls.count
+        for url in (urls[first...] + urls[..<first]).prefix(count)
             + [trust.formerUrl].compactMap({ $0 })
         {
             do {

@@ -112,11 +112,17 @@ extension Server {
         let (user, stamp) = (
             enrolment.user.id, try message.verify(Wait.self, .p256, key: enrolment.publicKey).payload.stamp
         )
-        let spread = polls.spreadSeconds
         let isChanged = try await polls.wait(for: user, seconds: Wait.seconds) {
             try store.read { tables in try tables.user(id: user).map(tables.policies().stamp) != stamp }
         }
-        return Hint(changed: isChanged, spreadSeconds: max(spread, polls.spreadSeconds))
+        let spread = polls.spreadSeconds
+        // After an answer every device would come back at once, to whichever server is left.
+        guard !Task.isCancelled else {
+            throw Failure(
+                .serverUnreachable, "The server is stopping.", hint: "Try again shortly.",
+                retryAfterSeconds: .random(in: 0...spread))
+        }
+        return Hint(changed: isChanged, spreadSeconds: spread)
     }
 
     func takeReceipt(_ call: Call) async throws -> SignedReply {

@@ -6,12 +6,16 @@ import CurfewSystem
 /// replays it.
 final class Journal: Sendable {
     static let warning = "The server cannot write its journal, so a restore could undo changes. Its log has the cause."
+    private typealias End = (seq: Int64, entry: Bytes, offset: Int)
+
     private static let longestLine = 1 << 20
 
     let path: String
     private let master: MasterKey
     /// The last entry in the file, and where it ends. Nil until the file has been read, and after a failure.
-    private let end = Guarded<(seq: Int64, offset: Int)?>(nil)
+    private let end = Guarded<End?>(nil)
+    /// The number of the last entry that is known to be in the file.
+    let written = Guarded<Int64>(0)
     private let state = Guarded((store: Store?.none, isWriting: false, failure: Failure?.none))
 
     init(path: String, master: MasterKey) { (self.path, self.master) = (path, master) }
@@ -45,6 +49,14 @@ final class Journal: Sendable {
                 ?? "The journal has caught up.")
     }
 
+    /// A database that was put back by hand is brought up to date, as by a restore.
+    func replayIfAhead(of store: Store) async throws {
+        let replayed = try await store.write { [self] in
+            try lastSeq > $0.lastJournalEntry() ? $0.recover(with: self, master: master) : 0
+        }
+        if replayed > 0 { log("The database is older than its journal, so \(replayed) entries were replayed.") }
+    }
+
     /// Applies what the database lacks, and returns how many entries that was.
     func replay(into tables: Tables) throws -> Int {
         let (file, known) = try (Files.openInput(path), tables.lastJournalEntry())
@@ -67,29 +79,25 @@ final class Journal: Sendable {
         return Int(seq - known)
     }
 
-    private func append(from tables: Tables, _ end: inout (seq: Int64, offset: Int)?) throws {
+    private func append(from tables: Tables, _ end: inout End?) throws {
         let file = try Files.openOrCreate(path)
         try file.lock(waiting: true)
-        var (seq, offset) =
-            try end.take().flatMap { try $0.offset == file.size() ? $0 : nil } ?? findEnd(of: file, tables)
+        // A line that a power cut tore is written over.
+        var (seq, entry, offset) =
+            try end.take().flatMap { try $0.offset == file.size() ? $0 : nil } ?? lastEntry(in: file)
+        if seq > 0 { try requireSame(entry, seq: seq, in: tables) }
         while case let entries = try tables.journalEntries(after: seq, limit: 2000), let last = entries.last {
             let lines = try entries.flatMap {
                 "1 \($0) \(try master.seal(SecretBytes(copying: $1), as: .journal, of: "\($0)").base64URL)\n".utf8
             }
             try file.store(lines, at: offset)
-            (seq, offset) = (last.seq, offset + lines.count)
+            (seq, entry, offset) = (last.seq, last.entry, offset + lines.count)
         }
-        end = (seq, offset)
+        end = (seq, entry, offset)
+        written.withLock { $0 = seq }
     }
 
-    /// A line that a power cut tore is written over.
-    private func findEnd(of file: Descriptor, _ tables: Tables) throws -> (seq: Int64, offset: Int) {
-        let last = try lastEntry(in: file)
-        if last.seq > 0 { try requireSame(last.entry, seq: last.seq, in: tables) }
-        return (last.seq, last.offset)
-    }
-
-    private func lastEntry(in file: Descriptor) throws -> (seq: Int64, entry: Bytes, offset: Int) {
+    private func lastEntry(in file: Descriptor) throws -> End {
         let start = max(0, try file.size() - 2 * Self.longestLine)
         let tail = try file.read(upTo: 2 * Self.longestLine, at: start)
         guard let end = tail.lastIndex(of: 10) else {

@@ -26,7 +26,7 @@ package enum Move {
                 "A line cannot be added to \(folder.configuration).",
                 hint: "Save it in UTF-8, with one setting on each line.")
         }
-        try await server.replayJournalIfAhead()
+        try await server.journal.replayIfAhead(of: server.store)
         server.store.close()
         try server.configuration.database.copy(to: target)
         try Files.move(draft, to: folder.configuration)

@@ -35,7 +35,7 @@ package struct Rotation: Sendable {
     package func run() async throws {
         let server = try OpenFolder(folder)
         defer { server.store.close() }
-        try await server.replayJournalIfAhead()
+        try await server.journal.replayIfAhead(of: server.store)
         let (current, urls) = (
             try server.store.read { try Identity($0, server.master) }.current, server.configuration.urls
         )

@@ -21,13 +21,15 @@ final class Postgres: SQLConnection {
 
     let name = "The PostgreSQL database"
     private let url: String
+    private let patienceSeconds: Int64?
     private var handle: OpaquePointer?
     private var statements: [Statement: String] = [:]
     /// Whether the caller takes a transaction to be open, whatever has become of the connection.
     private var hasBegun = false
 
-    init(url: String) throws {
-        self.url = url
+    /// `patienceSeconds` bounds the wait for an answer outside a transaction.
+    init(url: String, patienceSeconds: Int64? = nil) throws {
+        (self.url, self.patienceSeconds) = (url, patienceSeconds)
         try connect()
     }
 
@@ -39,6 +41,12 @@ final class Postgres: SQLConnection {
         defer { PQconninfoFree(options) }
         guard options != nil, ["postgres://", "postgresql://"].contains(where: url.hasPrefix) else {
             throw .invalid("The database is not a PostgreSQL URL.", hint: "Write it like postgres://USER@HOST/NAME.")
+        }
+        // libpq would take part of such a password for the host or the port, and name it in an error.
+        let place = url.split(separator: "://", maxSplits: 1).last ?? ""
+        if let last = place.lastIndex(of: "@"), place[..<last].contains(where: "@/?".contains) {
+            throw .invalid(
+                "The database's URL has an @, / or ? before its last @.", hint: "Write those as %40, %2F and %3F.")
         }
     }
 
@@ -175,6 +183,16 @@ final class Postgres: SQLConnection {
 
     /// Reads every result of one request, so that the connection is ready for the next, and returns the last.
     private func results(each: (PostgresResult) throws -> Void = { _ in }) throws -> PostgresResult? {
+        if let patienceSeconds, !hasBegun {
+            let deadline = Deadline.after(seconds: patienceSeconds)
+            while PQisBusy(handle) == 1 {
+                guard !waitUntilReady([PQsocket(handle)], until: deadline).isEmpty else {
+                    PQfinish(handle.take())
+                    throw failure(("", "it does not answer"))
+                }
+                if PQconsumeInput(handle) != 1 { break }
+            }
+        }
         var (last, problem) = (PostgresResult?.none, (any Error)?.none)
         while let result = PostgresResult(PQgetResult(handle)) {
             problem = problem ?? result.error.map(failure)

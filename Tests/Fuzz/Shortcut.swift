@@ -1,0 +1,14 @@
+import CurfewCore
+import CurfewProtocol
+
+extension FuzzTarget {
+    static let plainCheckIn = FuzzTarget {
+        texts(
+            #"{"counter":7,"enrolment":"e","lease":"a.b.c","lease_id":"i","nonce":"n","password_epoch":1,"signals":[{"confidence":"low","evidence":"x","name":"y"}],"suspended":false,"sync_failing":true,"v":1}"#
+        )
+    } check: { input in
+        guard let quick = CheckIn(plain: input) else { return false }
+        try require(quick == JSON.decode(CheckIn.self, from: input), "the general coder reads the same")
+        return true
+    }
+}
