@@ -7,6 +7,7 @@ import Glibc
 package final class Database: SQLConnection, @unchecked Sendable {
     private let handle: OpaquePointer?
     package let name: String
+    private var checkpointer: Checkpointer?
     private var statements: [String: OpaquePointer] = [:]
 
     /// An `exclusive` database is closed to other processes. Its WAL index is in memory, and its WAL outlives it,
@@ -37,6 +38,8 @@ package final class Database: SQLConnection, @unchecked Sendable {
 
     /// Moves the WAL into the database and empties it, unless a reader is in the way.
     package func checkpoint() { sqlite3_wal_checkpoint_v2(handle, nil, SQLITE_CHECKPOINT_TRUNCATE, nil, nil) }
+
+    package func checkpointInBackground() { checkpointer = Checkpointer(of: handle, path: name) }
 
     /// For a large change, whose indexes would otherwise be read and written many times over.
     package func withLargeCache<Value>(_ body: () throws -> Value) throws -> Value {

@@ -47,8 +47,7 @@ package final class Store: Sendable {
     ) throws {
         self.location = location
         let writer = Tables(try location.open(create: create), survey: survey)
-        // Nothing is committed during a checkpoint, so they are made seldom.
-        try (writer.database as? Database)?.execute("PRAGMA wal_autocheckpoint = 4000")
+        (writer.database as? Database)?.checkpointInBackground()
         if case .postgres(let url) = location, let onNews {
             newswire = try Newswire(url: url, deliver: onNews)
         } else {
