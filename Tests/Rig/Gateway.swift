@@ -23,7 +23,8 @@ package final class Gateway: Sendable {
 
         func bodyLimit(for head: RequestHead, from peer: IPAddress) -> Int { Limits.adminRequest }
 
-        func workload(of head: RequestHead) -> Workload { .essential }
+        /// On the gateway's own threads, as long unit tests can fill the shared ones.
+        func workload(of head: RequestHead) -> Workload { .quick }
         func turnAway(_ head: RequestHead) -> Response { Gateway.lost }
 
         func respond(to request: Request) async -> Response {

@@ -37,8 +37,9 @@ enum FillCommands {
 
     /// Git sends a password without asking anyone, so only a login of that very host is given.
     private static let gitCredential = Command(
-        "git-credential", operands: ["get|store|erase"], summary: "Act as git's credential helper.",
-        example: "git config --global credential.helper '!curfew git-credential'"
+        "git-credential", operands: ["ACTION"],
+        summary: "Answer git, after: git config credential.helper '!curfew git-credential'",
+        example: #"curfew git-credential get <<<$'protocol=https\nhost=git.example.org'"#
     ) { call in
         let asked = try readGitRequest()
         guard call.operands[0] == "get", let scheme = asked["protocol"], ["https", "http"].contains(scheme),

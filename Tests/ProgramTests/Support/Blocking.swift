@@ -3,7 +3,7 @@ import Dispatch
 import Testing
 
 /// Runs each test on a queue of its own, a few at a time. These tests block while they wait for programs, and the
-/// shared pool of threads has to stay free for the gateway.
+/// shared pool has few threads.
 struct Blocking: SuiteTrait, TestTrait, TestScoping {
     private final class OwnThread: TaskExecutor {
         private let queue = DispatchQueue(label: "test")
