@@ -52,13 +52,13 @@ extension Tables {
         try database.first("SELECT collection FROM objects WHERE file = ?", file) { $0.text() }
     }
 
-    /// The records and bytes in a user's own collection, with their uploads.
+    /// The records and bytes in a user's own collection, with their uploads. A document counts by its content alone.
     package func usage(of user: User, in collection: StoredCollection, at now: Int64) throws -> (
         records: Int, bytes: Int
     ) {
         try database.first(
             """
-            SELECT count(key), coalesce(sum(length(body)), 0)
+            SELECT count(key), coalesce(sum(length(body)) FILTER (WHERE file IS NULL), 0)
                 + (SELECT CAST(coalesce(sum(size), 0) AS INTEGER) FROM files WHERE owner = ? AND coalesce(expires > ?, TRUE))
             FROM objects WHERE collection = ?
             """, user.id, now, collection.id
