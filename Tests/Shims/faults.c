@@ -24,7 +24,6 @@
 // Each Argon2 call adds one byte to DIR/kdf, and each step of a TPM counter one to DIR/increments.
 #define _GNU_SOURCE
 #include <argon2.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -39,7 +38,7 @@
 #include <tss2/tss2_esys.h>
 #include <unistd.h>
 
-#define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
+#include "real.h"
 enum { PATH_SIZE = 512, MAX_DESCRIPTORS = 65536, KILL = -1 };
 
 static atomic_char is_old[MAX_DESCRIPTORS];
