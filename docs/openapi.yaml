@@ -453,6 +453,7 @@ components:
       properties:
         changed: {type: boolean}
         spread_seconds: {type: integer, description: Only from a long poll}
+        warnings: {type: array, items: {type: string}}
     KeyLink:
       type: object
       required: [number, root, set]

@@ -44,30 +44,3 @@ extension Certificate {
         return out
     }
 }
-
-/// Certificates that an administrator trusts to vouch for others. Each is an anchor, root or not.
-package final class Authorities: @unchecked Sendable {
-    private let store = X509_STORE_new()
-
-    package init(file: String) throws {
-        _ = try Certificate(file: file)
-        try check(X509_STORE_load_file(store, file) == 1)
-        X509_STORE_set_flags(store, UInt(X509_V_FLAG_PARTIAL_CHAIN))
-    }
-
-    deinit { X509_STORE_free(store) }
-
-    /// Why the certificate is not trusted, or nil if it is.
-    package func objection(to certificate: Certificate) -> String? {
-        let context = X509_STORE_CTX_new()
-        defer {
-            X509_STORE_CTX_free(context)
-            ERR_clear_error()
-        }
-        guard context != nil, X509_STORE_CTX_init(context, store, certificate.pointer, nil) == 1 else {
-            return "out of memory"
-        }
-        guard X509_verify_cert(context) != 1 else { return nil }
-        return String(cString: X509_verify_cert_error_string(Int(X509_STORE_CTX_get_error(context))))
-    }
-}

@@ -16,6 +16,7 @@ package struct Page<Item: Codable & Sendable>: Codable, Sendable {
 
 package struct Change: Codable, Sendable {
     package var changed: Bool
+    package var warnings: [String]?
 
     package init(changed: Bool) { self.changed = changed }
 }

@@ -1,7 +1,7 @@
 import CurfewCore
 import Glibc
 
-/// The one place that reads clocks. Readings are milliseconds.
+/// The clocks that decisions go by. Readings are milliseconds.
 package enum Clocks {
     package static var wall: Int64 { read(CLOCK_REALTIME) }
     package static var wallSeconds: Int64 { wall / 1000 }

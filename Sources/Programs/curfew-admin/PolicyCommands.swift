@@ -58,6 +58,7 @@ enum PolicyCommands {
     ) { call in
         let name = call.operands[0]
         let change = try AdminClient(call).send(AdminRoutes.removePolicy, PolicyName(name))
+        call.console.warn(change.warnings ?? [])
         try call.console.result(change) { [change.changed ? "Removed policy \(name)." : "There is no policy \(name)."] }
     }
 

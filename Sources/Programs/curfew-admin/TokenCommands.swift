@@ -45,6 +45,7 @@ enum TokenCommands {
         example: "curfew-admin token revoke nightly"
     ) { call in
         let change = try AdminClient(call).send(AdminRoutes.revokeToken, TokenRequest(name: call.operands[0]))
+        call.console.warn(change.warnings ?? [])
         try call.console.result(change) { ["Revoked token \(call.operands[0])."] }
     }
 

@@ -68,7 +68,10 @@ enum RecoveryCommands {
         let sets = try Rotation(directory: call.required("dir")).list()
         try call.console.result(["key_sets": sets] as JSONObject) {
             Console.table(
-                [["SET", "ROOT", "LEASE KEY", "URL"]] + sets.map { ["\($0.number)", $0.root, $0.leaseKey, $0.url] })
+                [["SET", "ROOT", "LEASE KEY", "URL"]]
+                    + sets.map {
+                        ["\($0.number)", $0.root, $0.leaseKey, ([$0.url] + $0.otherUrls).joined(separator: " ")]
+                    })
         }
     }
 
@@ -79,7 +82,7 @@ enum RecoveryCommands {
         options: [
             directory, Option("root", help: "Replace the root key too, in its file."),
             Option("root-key", "FILE", help: "Where the root key is, if it is kept off the server."),
-            Option("tls", help: "Make a new self-signed certificate too. Stop the server first."),
+            Option("tls", help: "Make a new self-signed certificate too. Stop every server first."),
         ]
     ) { call in
         var rotation = Rotation(directory: try call.required("dir"))

@@ -49,7 +49,7 @@ package struct Authority: Sendable {
         let request = verified.payload
         var enrolment = enrolment
         let isFresh = request.counter > enrolment.activity.counter && CheckIn.counters.contains(request.counter)
-        if isFresh { see(&enrolment, request, counter: request.counter) }
+        if isFresh { see(&enrolment, request) }
 
         if enrolment.status == .revoked { return answer(.revoked, request, enrolment) }
         if enrolment.status == .suspended {
@@ -103,7 +103,7 @@ package struct Authority: Sendable {
             return answer(.replayed, request, enrolment)
         }
         var next = enrolment
-        see(&next, request, counter: request.counter)
+        see(&next, request)
         (next.signedIn, next.passwordEpoch) = (now, enrolment.user.passwordEpoch)
         next.acceptedSignals = next.facts.signals?.map(\.name) ?? []
         next.activity.acknowledgedStatus = request.suspended ? nil : .active
@@ -121,7 +121,7 @@ package struct Authority: Sendable {
         // Two leases have one counter only if a restored server answers a request again, which overtakes nothing.
         let isOvertaken =
             receipt.leaseCounter.map { $0 < activity.issuedCounter } == true
-            && ![activity.issuedLease, activity.acknowledgedLease].contains(receipt.leaseId)
+            && !activity.holds(receipt.leaseId)
         if isOvertaken {
             enrolment.activity.flags.insert(.fork)
         } else {
@@ -136,7 +136,7 @@ package struct Authority: Sendable {
     /// Whether the device that holds this lease may be sent data.
     package func maySync(_ enrolment: Enrolment, leaseId: String) throws(Failure) -> Bool {
         let activity = enrolment.activity
-        guard enrolment.status == .active, [activity.issuedLease, activity.acknowledgedLease].contains(leaseId),
+        guard enrolment.status == .active, activity.holds(leaseId),
             now <= activity.endsBy, try isSignedIn(enrolment)
         else { return false }
         return obstacle(to: enrolment.facts, under: try policies.named(enrolment.policyName(at: now))) == nil
@@ -163,9 +163,9 @@ package struct Authority: Sendable {
         return policy.allows(address) ? nil : .network
     }
 
-    private func see(_ enrolment: inout Enrolment, _ request: CheckIn, counter: Int64) {
+    private func see(_ enrolment: inout Enrolment, _ request: CheckIn) {
         enrolment.facts.signals = request.signals?.bounded
-        enrolment.activity.counter = counter
+        enrolment.activity.counter = request.counter
         enrolment.activity.lastChecked = now
         enrolment.activity.lastAddress = address.text
     }
@@ -173,7 +173,7 @@ package struct Authority: Sendable {
     private func follows(_ request: CheckIn, in enrolment: Enrolment, shown: () -> Verified<Verdict>?) -> Bool {
         let activity = enrolment.activity
         guard let held = request.leaseId else { return false }
-        if held == activity.issuedLease || held == activity.acknowledgedLease { return true }
+        if activity.holds(held) { return true }
         guard let verdict = shown()?.payload, verdict.enrolment == enrolment.id, let lease = verdict.lease,
             lease.id == held
         else { return false }

@@ -88,4 +88,7 @@ package struct Activity: Equatable, Sendable {
     package var audited: Int64 = 0
 
     package init() {}
+
+    /// Whether the device could have this lease as its newest.
+    package func holds(_ lease: String?) -> Bool { lease == issuedLease || lease == acknowledgedLease }
 }

@@ -5,8 +5,8 @@ import CurfewSystem
 final class LongPolls: Sendable {
     private typealias Nap = Task<Void, Never>
 
-    /// How many devices a second are sent to check in, or asked back after a restart. A server takes more than twice as
-    /// many new connections.
+    /// How many devices a second are sent to check in, or asked back after a restart. It is below the rate at which two
+    /// cores take new connections.
     private static let perSecond = 400
 
     private let naps = Guarded<[Int64: Set<Nap>]>([:])

@@ -13,12 +13,26 @@ struct OpenFolder: Sendable {
         guard try Files.exists(folder.configuration) else {
             throw Failure.invalid(
                 "There is no \(folder.configuration).",
-                hint: "Make a server with: curfew-server init --dir \(folder.path.shellWord) --url https://HOST:PORT")
+                hint:
+                    "To add a server, copy the first one's. Otherwise make a server with: curfew-server init --dir \(folder.path.shellWord) --url https://HOST:PORT"
+            )
         }
         configuration = try ServerConfiguration(file: folder.configuration)
+        guard try Files.exists(folder.file(of: .master)) else {
+            throw Failure.invalid(
+                "There is no \(folder.file(of: .master)).",
+                hint: "Copy the keys folder from another server on this database, or restore a backup.")
+        }
+        if case .file(let path) = configuration.database, try !Files.exists(path) {
+            throw Failure.invalid(
+                "There is no \(path).",
+                hint: "If this server is on PostgreSQL, set database in server.yaml. Otherwise restore a backup.")
+        }
         master = MasterKey(try folder.read(.master))
         journal = Journal(path: Files.resolved(configuration.journal), master: master)
-        store = try Store(configuration.database, create: false, onNews: onNews, onJournal: journal.catchUp)
+        store = try Store(
+            configuration.database, create: false, onNews: onNews, onJournal: journal.catchUp,
+            beforeWriting: journal.mend)
         journal.follow(store)
         guard try store.read({ try $0.setting(MasterKey.Purpose.check.rawValue) }) == master.tag(.check, of: "") else {
             throw Failure(

@@ -4,7 +4,7 @@ import CurfewSystem
 extension Server {
     func startChores() -> [Task<Void, Never>] {
         [
-            every(1, followRotation), every(1, noticeRollback), every(2, survey), every(10, tidy),
+            every(1, followRotation), every(1, followJournal), every(2, survey), every(10, tidy),
             every(60, addCheckpoint),
         ]
             + (provider.map { provider in
@@ -43,15 +43,14 @@ extension Server {
         log("Key set \(new.current.number) is in use.")
     }
 
-    /// PostgreSQL can be restored, or a standby take over, while this server runs.
-    @Sendable private func noticeRollback() async throws {
-        guard try journal.written.current > store.glance({ try $0.lastJournalEntry() }) else { return }
-        try await journal.replayIfAhead(of: store)
+    /// The file follows what other servers write. If it is the database that is behind, any write mends that.
+    @Sendable private func followJournal() async throws {
+        let (written, stored) = (journal.written.current, try store.glance { try $0.lastJournalEntry() })
+        if written > stored { try await store.write { _ in } }
+        if written < stored, journal.failure == nil { try await offload(journal.catchUp) }
     }
 
-    @Sendable private func survey() async throws {
-        try await offload { try self.store.surveyIfDue(at: Clocks.wallSeconds) }
-    }
+    @Sendable private func survey() async throws { try await store.surveyIfDue(at: Clocks.wallSeconds) }
 
     @Sendable private func tidy() async throws {
         try await offload(journal.catchUp)

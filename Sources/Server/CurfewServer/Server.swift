@@ -36,6 +36,7 @@ package final class Server: Sendable {
         for chore in chores { chore.cancel() }
         try await offload(http.stop)
         try? await server.addCheckpoint()
+        try? await server.store.write { try $0.journalMark() }
         try await offload(server.store.close)
         log("Stopped.")
     }
@@ -46,7 +47,7 @@ package final class Server: Sendable {
         (configuration, store, master, journal) = (opened.configuration, opened.store, opened.master, opened.journal)
         if configuration.logsJSON { isLogJSON.withLock { $0 = true } }
         (limiter, provider) = (RateLimiter(perSecond: configuration.rateLimit), configuration.sso.map(Provider.init))
-        try await opened.journal.replayIfAhead(of: opened.store)
+        try await store.write(opened.journal.replayIfAhead)
         let (urls, pin, last) = (
             configuration.urls, configuration.pin, try store.read { try Identity($0, opened.master) }.current
         )

@@ -18,6 +18,9 @@ package struct Renewal: Sendable {
     fileprivate let chip: ChipLease?
     fileprivate let policyVersion: Int64
 
+    /// Of the row once this is stored.
+    var mark: CheckInMark { CheckInMark(number: sighting.number, revision: sighting.revision + 1) }
+
     /// Nil if more has changed.
     package init?(_ sighting: Sighting, to after: Enrolment, under policies: Policies) {
         var expected = sighting.enrolment

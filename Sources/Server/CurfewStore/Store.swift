@@ -10,7 +10,7 @@ package final class Store: Sendable {
     /// The `reason` of a failure to reach the database.
     package static let awayReason = "database_away"
     private static let gatheringMicroseconds: UInt32 = 1500
-    private static let stopping = Failure(.serverUnreachable, "The server is stopping.", hint: "Try again shortly.")
+    package static let stopping = Failure(.serverUnreachable, "The server is stopping.", hint: "Try again shortly.")
 
     /// Runs inside the transaction, and returns what to do once that is committed.
     private struct Job: Sendable {
@@ -40,10 +40,11 @@ package final class Store: Sendable {
     let survey = Guarded<Survey?>(nil)
 
     /// `onNews` is called after each commit, by any server, that gave devices something to learn, and `onJournal` after
-    /// each of this one's that added to the journal, before anyone is answered.
+    /// each of this one's that added to the journal, before anyone is answered. `beforeWriting` starts each
+    /// transaction that could add to it.
     package init(
         _ location: StoreLocation, create: Bool, onNews: (@Sendable (News) -> Void)? = nil,
-        onJournal: @escaping @Sendable () -> Void = {}
+        onJournal: @escaping @Sendable () -> Void = {}, beforeWriting: @escaping @Sendable (Tables) -> Void = { _ in }
     ) throws {
         self.location = location
         let writer = Tables(try location.open(create: create), survey: survey)
@@ -58,7 +59,7 @@ package final class Store: Sendable {
                 // A commit costs as much as several check-ins, so under load more of them are let share the next.
                 defer { if batch.renewals.count > 1 { usleep(Self.gatheringMicroseconds) } }
                 do {
-                    let answer = try Self.commit(batch, with: writer)
+                    let answer = try Self.commit(batch, with: writer, after: beforeWriting)
                     if let policies = writer.lastPolicies { recentPolicies.withLock { $0 = policies.resolved } }
                     if writer.news != News() { onNews?(writer.news) }
                     if writer.hasJournalled { onJournal() }
@@ -148,19 +149,30 @@ package final class Store: Sendable {
     }
 
     /// Returns what answers the batch.
-    private static func commit(_ batch: Batch, with tables: Tables) throws -> () -> Void {
-        (tables.news, tables.hasJournalled) = (News(), false)
-        return try tables.database.transaction(batch.jobs.isEmpty ? .swapping : .writing) {
+    private static func commit(_ batch: Batch, with tables: Tables, after prepare: (Tables) -> Void) throws -> () ->
+        Void
+    {
+        (tables.news, tables.hasJournalled, tables.checkedIn) = (News(), false, nil)
+        let hasGoneBack = try tables.hasLostLastCheckIn()
+        let access: SQLAccess = batch.jobs.isEmpty && !hasGoneBack ? .swapping : .writing
+        let (answer, mark) = try tables.database.transaction(access) {
+            if hasGoneBack { try tables.assumeLeasesIssued(at: Clocks.wallSeconds) }
+            if access == .writing { prepare(tables) }
             let answers = try batch.jobs.map { try $0.run(tables) }
             let stored = try tables.store(batch.renewals.map(\.renewal))
             if tables.news != News(), let link = tables.database as? Postgres {
                 try Newswire.send(tables.news, through: link)
             }
-            return {
+            let answer = {
                 for answer in answers { answer() }
                 for (waiting, isStored) in zip(batch.renewals, stored) { waiting.answer.resume(returning: isStored) }
             }
+            let renewed = zip(batch.renewals, stored).first { $1 }?.0.renewal.mark
+            return (answer, try renewed ?? tables.checkedIn.flatMap(tables.mark))
         }
+        if hasGoneBack { log("The database has lost check-ins, so each lease is taken to have been renewed just now.") }
+        if hasGoneBack || mark != nil { tables.lastCheckIn = mark }
+        return answer
     }
 }
 

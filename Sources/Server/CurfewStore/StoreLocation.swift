@@ -25,6 +25,7 @@ package enum StoreLocation: Equatable, Sendable {
         guard try create || database.schemaVersion() > 0 else {
             throw Failure.invalid("\(database.name) holds no server.", hint: "Check where it is, or restore a backup.")
         }
+        if create { try (database as? Postgres)?.requireFitForNewServer() }
         try database.migrate(schema)
         if create { try Self.requireEmpty(database) }
         return database
@@ -32,6 +33,14 @@ package enum StoreLocation: Equatable, Sendable {
 
     /// Throws unless a new server can be made here.
     package func prepare() throws { _ = try open(create: true) }
+
+    /// For a change that would leave the other servers on this database with old keys or old data.
+    package func requireNoServer() throws {
+        guard case .postgres(let url) = self, Newswire.hasListeners(at: url) else { return }
+        throw Failure(
+            .failed, "Another server is running on this PostgreSQL database. Nothing was changed.",
+            hint: "Stop every server first. Afterwards, give each a new copy of this one's keys and settings.")
+    }
 
     /// Copies one snapshot, while writes go on. The copy has all of it or nothing.
     package func copy(to other: StoreLocation) throws {

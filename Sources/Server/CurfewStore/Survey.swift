@@ -109,15 +109,15 @@ extension Bytes {
 }
 
 extension Store {
-    /// It takes seconds for a million devices.
-    package func surveyIfDue(at now: Int64) throws {
+    package func surveyIfDue(at now: Int64) async throws {
         guard survey.withLock({ $0.map { abs(now - $0.census.time) >= Survey.lifetimeSeconds } }) ?? true else {
             return
         }
         let sql = "SELECT (SELECT max(number) FROM enrolments), (SELECT max(id) FROM users)"
         let (device, user) = try glance { try $0.database.first(sql) { ($0.integer(), $0.integer()) } } ?? (0, 0)
         guard max(device, user) >= Survey.leastRows else { return }
-        let new = try Survey(of: self, at: now, lastDevice: device, lastUser: user)
+        // It takes seconds for a million devices.
+        let new = try await offload { try Survey(of: self, at: now, lastDevice: device, lastUser: user) }
         if survey.withLock({ exchange(&$0, with: new) }) == nil {
             log("Surveyed the fleet, so its lists are quick now.")
         }

@@ -66,12 +66,15 @@ extension Tables {
     }
 
     package func hasLeftovers(at now: Int64) throws -> Bool {
-        let sql = "SELECT 1 FROM files WHERE expires <= ?1 UNION ALL SELECT 1 FROM staged WHERE expires <= ?1 LIMIT 1"
+        let sql =
+            ["files", "staged", "open_signins"].map { "SELECT 1 FROM \($0) WHERE expires <= ?1" }
+            .joined(separator: " UNION ALL ") + " LIMIT 1"
         return try database.first(sql, now) { _ in true } ?? false
     }
 
-    /// Deletes a little of what no record needs, so that other writes never wait long.
+    /// Deletes a little of what nothing needs, so that other writes never wait long.
     package func sweepLeftovers(at now: Int64) throws {
+        try sweepSignIns(at: now)
         try database.run(
             "DELETE FROM staged WHERE rowid IN (SELECT rowid FROM staged WHERE expires <= ? LIMIT 1000)", now)
         guard let file = try database.first("SELECT id FROM files WHERE expires <= ? LIMIT 1", now, read: { $0.text() })

@@ -64,10 +64,6 @@ extension Tables {
         return unfinished || found?.signedIn != nil ? found : nil
     }
 
-    package func publicKey(ofEnrolment id: String) throws -> Bytes? {
-        try database.first("SELECT public_key FROM enrolments WHERE id = ?", id) { $0.bytes() }
-    }
-
     package func sealedVaultKey(of enrolment: Enrolment) throws -> Bytes {
         try database.first("SELECT vault_key FROM enrolments WHERE id = ?", enrolment.id) { $0.bytes() } ?? []
     }
@@ -100,7 +96,7 @@ extension Tables {
 
     package func save(_ enrolment: Enrolment) throws {
         try save(checkedIn: enrolment)
-        // An index on a column costs each statement that sets it, so check-ins leave this one alone.
+        // Check-ins never change the status, and so need not bring the standing up to date.
         try database.run("UPDATE enrolments SET status = ? WHERE id = ?", enrolment.ownStatus.rawValue, enrolment.id)
         try restate(where: "id = ?", enrolment.id)
         if enrolment.signedIn != nil { try journal("enrolments", "id", enrolment.id) }
@@ -119,6 +115,7 @@ extension Tables {
     /// For what a check-in changes, which is not worth a place in the journal.
     package func save(checkedIn enrolment: Enrolment) throws {
         let (facts, activity) = (enrolment.facts, enrolment.activity)
+        if enrolment.signedIn != nil { checkedIn = enrolment.id }
         try database.run(
             """
             UPDATE enrolments SET revision = revision + 1, hostname = ?, serial = ?, protection = ?, reason = ?, exception = ?,

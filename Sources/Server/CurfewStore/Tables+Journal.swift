@@ -28,6 +28,9 @@ extension Tables {
         hasJournalled = true
     }
 
+    /// An entry that changes nothing. A copy of the database that lacks it is known to be an older one.
+    package func journalMark() throws { try journal("checkpoints", "seq", Int64(-1)) }
+
     package func lastJournalEntry() throws -> Int64 {
         try database.first("SELECT max(seq) FROM journal") { $0.integer() } ?? 0
     }
@@ -85,6 +88,7 @@ extension Tables {
         for table in ["invites", "open_signins", "sessions"] { try database.run("DELETE FROM \(table)") }
         try database.run("UPDATE users SET stamp = ?", Self.newStamp)
         try restate(where: "number > ?", 0)
+        news.isForEveryone = true
         guard requiringSignIn else { return }
         try database.run(
             "UPDATE enrolments SET password_epoch = ?, flags = flags || ',' || ? WHERE status != 'revoked'",

@@ -90,7 +90,7 @@ extension Tables {
     }
 
     /// Forgets abandoned sign-ins with the enrolments that they began, and old failures.
-    package func sweepSignIns(at now: Int64) throws {
+    func sweepSignIns(at now: Int64) throws {
         try database.run(
             """
             DELETE FROM enrolments

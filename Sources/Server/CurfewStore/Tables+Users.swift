@@ -35,12 +35,13 @@ extension Tables {
         try database.first("SELECT \(Self.userColumns) FROM users u WHERE id = ?", id, read: Self.user)
     }
 
-    package func addUser(named name: String, policy: String, kind: AccountKind) throws {
+    package func addUser(named name: String, kind: AccountKind) throws {
         let sql = """
             INSERT INTO users (id, name, folded, status, policy, password_epoch, stamp, kind)
             VALUES ((SELECT coalesce(max(id), 0) + 1 FROM users), ?, ?, 'active', ?, 1, ?, ?) RETURNING id
             """
-        for id in try database.all(sql, name, name.folded, policy, Self.newStamp, kind.rawValue, read: { $0.integer() })
+        for id in try database.all(
+            sql, name, name.folded, PolicyBook.defaultName, Self.newStamp, kind.rawValue, read: { $0.integer() })
         {
             try journal("users", "id", id)
         }

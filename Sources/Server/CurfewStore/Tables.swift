@@ -11,6 +11,9 @@ package final class Tables: @unchecked Sendable {
     var news = News()
     /// Whether the transaction has added to the journal.
     var hasJournalled = false
+    /// An enrolment that the transaction has saved, and one that the last such commit did.
+    var checkedIn: String?
+    var lastCheckIn: CheckInMark?
     private(set) var lastPolicies: (stored: Bytes, resolved: Policies)?
 
     init(_ database: any SQLConnection, survey: Guarded<Survey?>) { (self.database, self.survey) = (database, survey) }
@@ -21,6 +24,9 @@ package final class Tables: @unchecked Sendable {
         defer { news = before }
         return try database.savepoint(keeping: false, body).get()
     }
+
+    /// Undoes whatever `body` changed if it fails, and lets the transaction go on.
+    package func attempt<Value>(_ body: () throws -> Value) throws -> Value { try database.savepoint(body).get() }
 
     package func policies() throws -> Policies {
         let stored = try setting("policies") ?? []

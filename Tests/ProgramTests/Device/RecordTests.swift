@@ -8,6 +8,22 @@ import CurfewSQLite
 import Testing
 
 @Suite(.blocking) struct RecordTests {
+    @Test func aRecordThatIsDamagedOnTheServerIsNamedAndCanBePutAgain() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        try site.admin("put ward/door code=1")
+        try device.run("sync").success()
+        try device.daemon.stop()
+        try site.admin("put ward/door code=2")
+        try site.query("UPDATE objects SET body = hash")
+        try device.start()
+        #expect(try device.run("sync").status != 0 && site.server.log.contains("ward/door\" is damaged"))
+        try site.admin("put ward/door code=3")
+        try device.run("sync").success()
+        try device.unlock().success()
+        #expect(try device.doorCode() == "3")
+    }
+
     @Test func changesArriveUnaskedWhileLocked() throws {
         let site = try Site()
         let device = try site.enrolledDevice()

@@ -60,6 +60,19 @@ import Testing
         #expect(try device.doorCode() == "4711")
     }
 
+    @Test func aRestoreTakesNoChipForBoundThatHasHadAnEndlessApproval() throws {
+        let (site, chip) = try (Site(policy: "hardware_lease=true"), Emulator())
+        let device = try site.enrolledDevice(chip: chip)
+        try site.operate("backup", site.folder["backup"]).success()
+        try site.admin("policy set default hardware_lease=false")
+        try device.run("checkin").success()
+        try device.daemon.stop()
+        try site.admin("policy set default hardware_lease=true")
+        try loseAndRestore(site)
+        try device.start()
+        #expect(try device.run("checkin").summary == "4 stale signin_required")
+    }
+
     @Test func aDatabasePutBackByHandIsCaughtUpFromTheJournal() throws {
         let site = try Site()
         let device = try FakeDevice(enrolledAt: site)
@@ -78,6 +91,10 @@ import Testing
         #expect(
             try site.admin("device revoke", device.id).warnings.items.count == 1 && device.checkIn().verdict == .revoked
         )
+        for words in ["token add t --role feed", "put a/b c=d"] { try site.admin(words) }
+        for words in ["token revoke t", "share a --group g", "policy set p idle_lock=1m", "policy rm p"] {
+            #expect(try site.admin(words).warnings.items.contains { $0.text.contains("journal") }, "\(words)")
+        }
         let before = try holder.size()
         try holder.abandon()
         try eventually("it catches up") {

@@ -94,14 +94,30 @@ import Testing
         #expect(try site.attempt("audit verify").status == 0 && second.isRunning)
     }
 
-    @Test func aDatabaseThatGoesBackUnderARunningServerGetsItsRevocationsAgain() throws {
-        let site = try Site(onPostgres: true)
-        let (device, url) = try (FakeDevice(enrolledAt: site), #require(site.cluster).url())
-        try Child.output("pg_dump", "--clean", "-f", site.folder["dump"], url)
-        try site.admin("device revoke", device.id)
-        try Child.output("psql", "-Xq1", "-f", site.folder["dump"], url)
-        try eventually("it is replayed") { site.server.log.contains("older than its journal") }
-        #expect(try device.checkIn().verdict == .revoked)
+    @Test func whatWouldSplitTheServersWaitsUntilAllHaveStopped() throws {
+        let (site, _, second) = try twoServers()
+        try site.operate("backup", site.folder["backup"]).success()
+        try site.server.stop()
+        let restore =
+            "restore \(site.folder["backup"]) --key \(site.folder["server/backup.key"]) --journal \(site.folder["server/journal"])"
+        for words in ["keys rotate --tls", restore] {
+            #expect(try site.operate(words).error.message.text.contains("Another server is running"))
+        }
+        try second.stop()
+        for words in ["keys rotate --tls", restore] { try site.operate(words).success() }
+    }
+
+    @Test func aDatabaseOfAnotherEncodingOrWithOtherTablesIsRefused() throws {
+        let (site, cluster) = try (Site(onPostgres: false), Cluster())
+        try site.server.stop()
+        try Cluster.query(
+            "CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0 LOCALE_PROVIDER libc LOCALE 'C'",
+            at: cluster.url())
+        try Cluster.query("CREATE TABLE payroll (a int)", at: cluster.url())
+        for (name, cause) in [("latin", "is in LATIN1"), ("postgres", "has the table")] {
+            #expect(try site.operate("move --database", cluster.url(name)).error.message.text.contains(cause))
+            #expect(try Cluster.query("SELECT to_regclass('users')", at: cluster.url(name)) == "")
+        }
     }
 
     @Test func aDatabaseThatHangsGivesRefusalsAndNoHungServer() throws {

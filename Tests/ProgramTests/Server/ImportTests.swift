@@ -101,6 +101,13 @@ import Testing
         #expect(try device.run("search zoe").summary == "3 locked")
     }
 
+    @Test func aListOfStaffSuspendsNoKiosk() throws {
+        let site = try Site()
+        for words in ["amara", "bela", "kiosk --machine"] { try site.admin("user add \(words)") }
+        let file = try site.folder.write("users", "name\namara\n")
+        #expect(try site.admin("user import --suspend-missing", file).changes.suspend == ["bela"])
+    }
+
     @Test func usersAreImportedAllOrNoneAndNobodyComesBack() throws {
         let site = try Site()
         for name in ["amara", "bela", "chen"] { try site.admin("user add", name) }

@@ -30,7 +30,7 @@ import Testing
     private static func enrol(_ name: String, _ tables: Tables, change: (inout Enrolment) -> Void = { _ in }) throws
         -> Enrolment
     {
-        try tables.addUser(named: name, policy: PolicyBook.defaultName, kind: .password)
+        try tables.addUser(named: name, kind: .password)
         var enrolment = Enrolment(
             id: "id-" + name, user: try #require(try tables.user(named: name)), publicKey: [4],
             facts: DeviceFacts(hostname: "Host-" + name, serial: nil, protection: .software))
@@ -179,7 +179,7 @@ import Testing
             let far = "UPDATE enrolments SET number = 30000 WHERE id = 'id-user449'"
             if case .postgres(let url) = location { try Cluster.query(far, at: url) }
             if case .file(let path) = location { try Child.output("sqlite3", path, far) }
-            try store.surveyIfDue(at: 50_000)
+            try await store.surveyIfDue(at: 50_000)
             try await store.write { tables in
                 try Self.enrol("user1-late", tables) { $0.activity.endsBy = 50_900 }
                 var revoked = try #require(try tables.enrolment("id-user2"))

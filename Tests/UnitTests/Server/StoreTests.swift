@@ -20,7 +20,7 @@ struct StoreTests {
         try policies.set("voyage", settings("max_offline=20d"), replacing: true)
         let entries = try await live.write { [policies] tables in
             try tables.save(policies)
-            try tables.addUser(named: "amara", policy: "default", kind: .password)
+            try tables.addUser(named: "amara", kind: .password)
             var user = try #require(try tables.users(after: 0, limit: 1).first)
             let facts = DeviceFacts(hostname: "laptop", serial: nil, protection: .tpm)
             var enrolment = Enrolment(id: "e", user: user, publicKey: [1], facts: facts)

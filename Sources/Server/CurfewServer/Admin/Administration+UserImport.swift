@@ -26,8 +26,11 @@ extension Administration {
         }
         guard request.suspendMissing else { return report }
         let listed = Set(request.rows.map(\.user.name.folded))
+        // A list of staff says nothing about kiosks.
         for user in try tables.users(after: 0, limit: .max)
-        where user.status == .active && !listed.contains(user.name.folded) {
+        where user.status == .active && (user.kind == .machine) == (request.kind == .machine)
+            && !listed.contains(user.name.folded)
+        {
             _ = try setUserStatus(
                 StatusChange(subject: user.name, status: .suspended, reason: "missing from an import"))
             report.suspended.append(user.name)

@@ -30,7 +30,7 @@ extension Administration {
         guard request.kind != .sso || server.provider != nil else {
             throw Failure.invalid(Server.noProvider.message, hint: "Add sso to server.yaml first.")
         }
-        try tables.addUser(named: name, policy: PolicyBook.defaultName, kind: request.kind ?? .password)
+        try tables.addUser(named: name, kind: request.kind ?? .password)
         try record("user_add", user: user(named: name), detail: (request.kind ?? .password).rawValue)
         _ = try setUser(request)
         return try inviteUser(request)

@@ -13,10 +13,10 @@ extension Server {
 
     func checkIn(_ call: Call) async throws -> SignedReply {
         let message = try call.message()
-        guard let id = message.keyId, let sighting = try store.glance({ try $0.sighting(of: id) }) else {
+        guard let (sighting, request) = try sight(message, as: CheckIn.self) else {
             return try unknown(message, nonce: message.unverified(CheckIn.self).nonce, call)
         }
-        let request = try message.verify(CheckIn.self, .p256, key: sighting.enrolment.publicKey)
+        let id = sighting.enrolment.id
         let verdict: Verdict?
         do {
             try limiter.take(for: Bytes(id.utf8))
@@ -53,7 +53,12 @@ extension Server {
                 request.payload.lease.flatMap { identity.own(Verdict.self, $0) }
             }
             try finish(&decision, of: before, with: request.payload, tables)
-            if decision.enrolment != before { try tables.save(checkedIn: decision.enrolment) }
+            // A restore must not take a chip for bound once it has had an approval without an end.
+            if decision.enrolment.chipLease?.isBound != before.chipLease?.isBound {
+                try tables.save(decision.enrolment)
+            } else if decision.enrolment != before {
+                try tables.save(checkedIn: decision.enrolment)
+            }
             if before.activity.acknowledgedLease == nil, request.payload.leaseId != nil {
                 try tables.removeInvites(boundTo: before)
             }
@@ -70,98 +75,17 @@ extension Server {
         decision.verdict.audited = decision.enrolment.activity.audited
     }
 
-    /// What a device had queued when it erased itself.
-    func takeEvents(_ call: Call) async throws -> Empty {
-        guard let (id, batch) = try authenticate(call.message(), as: EventBatch.self) else { return Empty() }
-        try await store.write { [self] tables in
-            guard var enrolment = try tables.enrolment(id) else { return }
-            try audit(tables).take(batch.payload, from: &enrolment)
-            try tables.save(checkedIn: enrolment)
-        }
-        return Empty()
-    }
-
-    func take(_ receipt: Verified<Receipt>, of enrolment: Enrolment, _ tables: Tables, _ call: Call) throws
-        -> Authority.Decision
-    {
-        var decision = try authority(tables, call).take(receipt, of: enrolment)
-        if let last = receipt.payload.lastEvent, CheckIn.counters.contains(last) {
-            try audit(tables).skip(to: last, in: &decision.enrolment)
-        }
-        try audit(tables).recordChanges(from: enrolment, to: decision.enrolment)
-        if decision.enrolment != enrolment { try tables.save(decision.enrolment) }
-        try tables.removeInvites(boundTo: enrolment)
-        return decision
-    }
-
-    func revocations(_ call: Call) throws -> SignedReply {
-        var list = RevocationList(time: Clocks.wallSeconds, after: call.head.parameter("after") ?? "")
-        let page = try store.read { try $0.stoppedDevices(after: list.after, limit: 10 * Limits.rowsInPage) }
-        list.next = page.count == 10 * Limits.rowsInPage ? page.last?.id : nil
-        (list.revoked, list.suspended) = (
-            page.filter { $0.status == .revoked }.map(\.id), page.filter { $0.status == .suspended }.map(\.id)
-        )
-        return try identity.reply(list, known: 0)
-    }
-
-    func wait(_ call: Call) async throws -> Hint {
-        let message = try call.message()
-        guard let enrolment = try store.glance({ try $0.enrolment(message.keyId ?? "") }) else {
-            throw Self.unknownDevice
-        }
-        let (user, stamp) = (
-            enrolment.user.id, try message.verify(Wait.self, .p256, key: enrolment.publicKey).payload.stamp
-        )
-        let isChanged = try await polls.wait(for: user, seconds: Wait.seconds) {
-            try store.read { tables in try tables.user(id: user).map(tables.policies().stamp) != stamp }
-        }
-        let spread = polls.spreadSeconds
-        // After an answer every device would come back at once, to whichever server is left.
-        guard !Task.isCancelled else {
-            throw Failure(
-                .serverUnreachable, "The server is stopping.", hint: "Try again shortly.",
-                retryAfterSeconds: .random(in: 0...spread))
-        }
-        return Hint(changed: isChanged, spreadSeconds: spread)
-    }
-
-    func takeReceipt(_ call: Call) async throws -> SignedReply {
-        let message = try call.message()
-        guard let (id, receipt) = try authenticate(message, as: Receipt.self) else {
-            return try unknown(message, nonce: message.unverified(Receipt.self).nonce, call)
-        }
-        let verdict: Verdict? = try await store.write { [self] tables in
-            try tables.enrolment(id, unfinished: true).map { try take(receipt, of: $0, tables, call).verdict }
-        }
-        guard let verdict else { return try unknown(message, nonce: receipt.payload.nonce, call) }
-        return try identity.reply(verdict, known: call.keySet)
-    }
-
-    /// The reply is the same whether or not the report is believed.
-    func takeCopyReport(_ call: Call) async throws -> Empty {
-        let report = try JSON.decode(CopyReport.self, from: call.body)
-        guard Hashing.areEqual(report.witness.bytes, try master.tag(.witness, of: report.enrolment)) else {
-            return Empty()
-        }
-        try await store.write { [self] tables in
-            guard var enrolment = try tables.enrolment(report.enrolment),
-                enrolment.activity.flags.insert(.copied).inserted
-            else { return }
-            try audit(tables).record("flag", of: enrolment, detail: Flag.copied.rawValue)
-            try tables.save(enrolment)
-        }
-        return Empty()
-    }
-
     static let unknownDevice = Failure(
         .forbidden, "The server does not know this device.", hint: "Ask your administrator for an invite.")
 
     /// Checks a message against the key of the enrolment that it names. Nil if there is no such enrolment.
     func authenticate<Payload: Message>(_ message: JWS, as type: Payload.Type) throws -> (String, Verified<Payload>)? {
-        guard let id = message.keyId, let key = try store.glance({ try $0.publicKey(ofEnrolment: id) }) else {
-            return nil
-        }
-        return (id, try message.verify(type, .p256, key: key))
+        try sight(message, as: type).map { ($0.enrolment.id, $1) }
+    }
+
+    func sight<Payload: Message>(_ message: JWS, as type: Payload.Type) throws -> (Sighting, Verified<Payload>)? {
+        guard let id = message.keyId, let sighting = try store.glance({ try $0.sighting(of: id) }) else { return nil }
+        return (sighting, try message.verify(type, .p256, key: sighting.enrolment.publicKey))
     }
 
     func authority(_ tables: Tables, _ call: Call) throws -> Authority { authority(try tables.policies(), call) }
@@ -172,7 +96,7 @@ extension Server {
             approver: approver)
     }
 
-    private func unknown(_ message: JWS, nonce: String, _ call: Call) throws -> SignedReply {
+    func unknown(_ message: JWS, nonce: String, _ call: Call) throws -> SignedReply {
         let verdict = Verdict(.unknown, enrolment: message.keyId ?? "", nonce: nonce, time: Clocks.wallSeconds)
         return try identity.reply(verdict, known: call.keySet)
     }

@@ -48,7 +48,6 @@ extension Server {
         let means = try master.tag(.throttle, of: attempt.ticket.means)
         let outcome: Result<Value, Failure> = try await store.write { [self] tables in
             let now = Clocks.wallSeconds
-            try tables.sweepSignIns(at: now)
             let throttle = try tables.throttle(for: means)
             if case let wait = throttle.wait(at: now), wait > 0 {
                 throw Failure(

@@ -99,6 +99,9 @@ extension Server {
                 manifest.more = manifest.entries.count == Limits.objectsInPage || size >= Limits.page
                 guard !manifest.more else { return false }
                 let content = try object.content.map { content in
+                    if !namesOnly, Hashing.sha256(content.body) != content.hash {
+                        throw Library(master: master, tables: tables).damage(to: object)
+                    }
                     let key = try master.key(of: object, content)
                     let cipher = try RecordCipher(key: key, of: object.identity)
                     let path = try cipher.path(content.sealedName[...])

@@ -64,7 +64,8 @@ struct Draft: Codable {
     mutating func put(_ content: Content, at path: RecordPath, in library: Library) throws -> Outcome {
         let tag = try library.tag(.recordTag, path.text)
         let old = try library.tables.object(tag: tag)
-        let oldFields = try library.fields(of: old)
+        // A damaged record is replaced, which is how it is mended.
+        let oldFields = try? library.fields(of: old)
         if let document = old?.content.map({ $0.document != nil }), document != content.isDocument {
             throw Failure.invalid(
                 "\(path.text.quoted) is a \(document ? "document" : "record"), so nothing was changed.",

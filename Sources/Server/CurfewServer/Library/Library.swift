@@ -61,6 +61,14 @@ struct Library {
             }
     }
 
+    /// For the server's log, where the names in a user's own collection do not belong.
+    func damage(to object: StoredObject) -> Failure {
+        let name = (try? lastName(of: object)).flatMap { $0.hasPrefix(Names.own + "/") ? nil : $0.quoted }
+        return Failure(
+            .corrupt, "The record \(name ?? object.id) is damaged in the database, so its collection cannot be synced.",
+            hint: "Put it again or remove it, or restore a backup.")
+    }
+
     func fields(of object: StoredObject?) throws -> [OpenField]? {
         guard let object, let content = object.content else { return nil }
         return try RecordCipher(key: master.key(of: object, content), of: object.identity).fields(

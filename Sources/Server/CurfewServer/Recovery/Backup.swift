@@ -68,6 +68,8 @@ package struct Backup: Sendable {
         try Files.makeFolder(folder.path)
         let (claim, staging) = (try folder.claim(), ServerFolder(path: "\(folder.path)/restoring"))
         defer { withExtendedLifetime(claim) { try? Files.remove(staging.path) } }
+        // They would go on giving leases from a database that no longer hears of revocations.
+        try (try? ServerConfiguration(file: folder.configuration))?.database.requireNoServer()
         try Files.remove(staging.path)
         try Files.makeFolder(staging.keys)
         _ = try BackupFile.read(file, key: secret, into: staging.path)
@@ -114,7 +116,7 @@ package struct Backup: Sendable {
         }
         if local != unjournalled {
             restored.warnings.append(
-                "It is restored to SQLite in this folder. To go back to PostgreSQL, give curfew-server move an empty database."
+                "It is restored to SQLite in this folder. To go back to PostgreSQL, give curfew-server move an empty database. Unless this is a rehearsal, no other server may go on using the old one."
             )
         }
         if unjournalled != settings {

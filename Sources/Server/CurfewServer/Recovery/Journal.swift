@@ -50,11 +50,20 @@ final class Journal: Sendable {
     }
 
     /// A database that was put back by hand is brought up to date, as by a restore.
-    func replayIfAhead(of store: Store) async throws {
-        let replayed = try await store.write { [self] in
-            try lastSeq > $0.lastJournalEntry() ? $0.recover(with: self, master: master) : 0
+    @Sendable func replayIfAhead(of tables: Tables) throws {
+        guard try lastSeq > tables.lastJournalEntry() else { return }
+        let replayed = try tables.recover(with: self, master: master)
+        log("The database is older than its journal, so \(replayed) entries were replayed.")
+    }
+
+    /// PostgreSQL can go back while the server runs, and a write that came before the replay would start another
+    /// history. A replay that fails holds up no write, and waits until the file is next read.
+    @Sendable func mend(_ tables: Tables) {
+        guard let known = try? tables.lastJournalEntry(), written.current > known else { return }
+        do { try tables.attempt { try replayIfAhead(of: tables) } } catch {
+            report(Failure(error))
+            if Failure(error).code == .invalidInput { written.withLock { $0 = 0 } }
         }
-        if replayed > 0 { log("The database is older than its journal, so \(replayed) entries were replayed.") }
     }
 
     /// Applies what the database lacks, and returns how many entries that was.
@@ -85,6 +94,7 @@ final class Journal: Sendable {
         // A line that a power cut tore is written over.
         var (seq, entry, offset) =
             try end.take().flatMap { try $0.offset == file.size() ? $0 : nil } ?? lastEntry(in: file)
+        written.withLock { $0 = seq }
         if seq > 0 { try requireSame(entry, seq: seq, in: tables) }
         while case let entries = try tables.journalEntries(after: seq, limit: 2000), let last = entries.last {
             let lines = try entries.flatMap {
@@ -124,7 +134,9 @@ final class Journal: Sendable {
     private func requireSame(_ entry: Bytes, seq: Int64, in tables: Tables) throws {
         guard try tables.journalEntries(after: seq - 1, limit: 1).first?.entry != entry else { return }
         throw Failure.invalid(
-            "\(path) is from another history of this server.", hint: "Move it away, and a new one is written.")
+            "\(path) is from another history of this server.",
+            hint: "It may hold revocations that the database has lost, so check the recent ones. "
+                + "Then move it away, and a new one is written.")
     }
 
     private func damaged(line: Int64?) -> Failure {
@@ -136,13 +148,14 @@ final class Journal: Sendable {
 extension Tables {
     /// Makes an older copy of the database safe to serve from.
     func recover(with journal: Journal?, master: MasterKey) throws -> Int {
-        let (now, kept) = (Clocks.wallSeconds, try lastAuditRow())
+        let (now, kept, keptSigned) = try (Clocks.wallSeconds, lastAuditRow(), lastCheckpoint())
         try assumeLeasesIssued(at: now)
         let replayed = try journal?.replay(into: self) ?? 0
         try assumeLeasesIssued(at: now)
         try forgetWhatIsPending(requiringSignIn: journal == nil)
         let signed = try lastCheckpoint()
-        try removeCheckpoints(after: kept)
+        // Another server's recovery may have given the number of a lost event to a new one.
+        try removeCheckpoints(after: min(kept, keptSigned))
         let how = journal == nil ? "without the journal" : "with \(replayed) journal entries"
         try AuditLog(master: master, tables: self).record(
             "restore", by: AuditLog.server,

@@ -26,7 +26,7 @@ package enum Move {
                 "A line cannot be added to \(folder.configuration).",
                 hint: "Save it in UTF-8, with one setting on each line.")
         }
-        try await server.journal.replayIfAhead(of: server.store)
+        try await server.store.write(server.journal.replayIfAhead)
         server.store.close()
         try server.configuration.database.copy(to: target)
         try Files.move(draft, to: folder.configuration)

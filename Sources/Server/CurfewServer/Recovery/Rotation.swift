@@ -10,6 +10,7 @@ package struct Rotation: Sendable {
         package var root: String
         package var leaseKey: String
         package var url: String
+        package var otherUrls: [String]
         @Nullable package var pin: String?
     }
 
@@ -26,7 +27,9 @@ package struct Rotation: Sendable {
         defer { server.store.close() }
         return try server.store.read { try $0.keyChain() }.map { link in
             let set = try link.selfSigned()
-            var entry = Entry(number: set.number, root: set.root.kid, leaseKey: set.keys[0].kid, url: set.urls[0])
+            var entry = Entry(
+                number: set.number, root: set.root.kid, leaseKey: set.keys[0].kid, url: set.urls[0],
+                otherUrls: Array(set.urls.dropFirst()))
             entry.pin = set.pins.first?.bytes.base64URL
             return entry
         }
@@ -35,7 +38,7 @@ package struct Rotation: Sendable {
     package func run() async throws {
         let server = try OpenFolder(folder)
         defer { server.store.close() }
-        try await server.journal.replayIfAhead(of: server.store)
+        try await server.store.write(server.journal.replayIfAhead)
         let (current, urls) = (
             try server.store.read { try Identity($0, server.master) }.current, server.configuration.urls
         )
@@ -44,6 +47,7 @@ package struct Rotation: Sendable {
         // Devices would be sent to a certificate or an address that the running server does not have.
         let claim = try rotatesTLS || !current.isAt(urls, pin: pin) ? folder.claim() : nil
         defer { withExtendedLifetime(claim) {} }
+        if claim != nil { try server.configuration.database.requireNoServer() }
         if rotatesTLS { pin = try renewCertificate(server.configuration) }
         // The new root is on disk before anything depends on it.
         if rotatesRoot { try ServerFolder.writeKey(Random.key(), to: path + ".next") }

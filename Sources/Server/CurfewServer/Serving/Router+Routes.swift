@@ -6,11 +6,15 @@ import CurfewSystem
 
 /// A reply that can say that its change has not reached the journal, which is known only after the commit.
 private protocol Warned: Encodable {
-    var warnings: [String]? { get set }
+    mutating func warn(_ text: String)
 }
 
-extension DeviceView: Warned {}
-extension UserView: Warned {}
+extension DeviceView: Warned { mutating func warn(_ text: String) { warnings = (warnings ?? []) + [text] } }
+extension UserView: Warned { mutating func warn(_ text: String) { warnings = (warnings ?? []) + [text] } }
+extension CollectionView: Warned { mutating func warn(_ text: String) { warnings = (warnings ?? []) + [text] } }
+extension Change: Warned { mutating func warn(_ text: String) { warnings = [text] } }
+extension PolicyList: Warned { mutating func warn(_ text: String) { warnings.append(text) } }
+extension UserImportReport: Warned { mutating func warn(_ text: String) { warnings.append(text) } }
 
 /// The table of routes.
 extension Router {
@@ -42,7 +46,7 @@ extension Router {
         endpoints[DeviceRoutes.checkIn.path] = Endpoint(limit: Limits.syncRequest, workload: .quick) {
             Response(json: try await server.checkIn($0).json())
         }
-        device(DeviceRoutes.wait, .none, server.wait)
+        device(DeviceRoutes.wait, workload: .waiting, server.wait)
         device(DeviceRoutes.receipt, .none, server.takeReceipt)
         device(DeviceRoutes.events, .rate, limit: Limits.eventsRequest, server.takeEvents)
         device(DeviceRoutes.copyReport, .rate, server.takeCopyReport)
@@ -57,7 +61,6 @@ extension Router {
         device(DeviceRoutes.pollSSO, .rate, limit: 2 * Limits.deviceRequest, server.pollSSO)
         device(DeviceRoutes.finishSignIn, limit: Limits.syncRequest, server.finishSignIn)
         device(DeviceRoutes.changePassword, .rate, limit: 2 * Limits.deviceRequest, server.changePassword)
-        endpoints[DeviceRoutes.wait.path]?.workload = .waiting
     }
 
     mutating func addAdminRoutes() {
@@ -105,9 +108,9 @@ extension Router {
 
     private mutating func device<Input, Output>(
         _ route: Route<Input, Output>, _ access: Endpoint.Guard = .none, limit: Int = Limits.deviceRequest,
-        _ handle: @escaping @Sendable (Call) async throws -> some Encodable & Sendable
+        workload: Workload = .slow, _ handle: @escaping @Sendable (Call) async throws -> some Encodable & Sendable
     ) {
-        endpoints[route.path] = Endpoint(limit: limit, access: access, workload: .slow) {
+        endpoints[route.path] = Endpoint(limit: limit, access: access, workload: workload) {
             Response(json: try JSON.encode(await handle($0)))
         }
     }
@@ -140,7 +143,7 @@ extension Router {
             guard server.journal.failure != nil, var warned = output as? any Warned else {
                 return Response(json: try JSON.encode(output))
             }
-            warned.warnings = (warned.warnings ?? []) + [Journal.warning]
+            warned.warn(Journal.warning)
             return Response(json: try JSON.encode(warned))
         }
     }

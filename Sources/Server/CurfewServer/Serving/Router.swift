@@ -75,11 +75,7 @@ struct Router: Responder {
     func turnAway(_ head: RequestHead) -> Response {
         server.metrics.count(route: head.path, status: 503, milliseconds: 0)
         let seconds: ClosedRange<Int64> = workload(of: head) == .waiting ? 60...120 : 2...10
-        return Response(
-            503,
-            Failure(
-                .serverUnreachable, "The server is too busy.", hint: "Try again shortly.",
-                retryAfterSeconds: .random(in: seconds)))
+        return Response(503, .serverAway("The server is too busy.", for: seconds))
     }
 
     func respond(to request: Request) async -> Response {
@@ -115,12 +111,7 @@ struct Router: Responder {
         case .failed where failure.reason == Failure.newerFormatReason: return (400, failure)
         case .failed where failure.reason == Store.awayReason:
             // The chores log the cause once, where a line for each request would flood the log.
-            return (
-                503,
-                Failure(
-                    .serverUnreachable, "The server cannot reach its database.", hint: "Try again shortly.",
-                    retryAfterSeconds: .random(in: 1...5))
-            )
+            return (503, .serverAway("The server cannot reach its database.", for: 1...5))
         case .failed, .corrupt, .diskFull:
             // The cause names the server's files, which are no business of a client.
             log("\(failure.message) \(failure.hint)")
@@ -156,7 +147,7 @@ struct Router: Responder {
     private func requireLease(_ head: RequestHead) throws {
         let (id, lease) = head.headers["authorization"]?.cut(at: " ")?.after.cut(at: ".") ?? ("", "")
         let activity = try server.store.read { try $0.enrolment(id)?.activity }
-        guard [activity?.issuedLease, activity?.acknowledgedLease].contains(lease) else { throw Server.leaseNeeded }
+        guard activity?.holds(lease) == true else { throw Server.leaseNeeded }
     }
 
     private func endpoint(for head: RequestHead) throws(Response) -> Endpoint {
@@ -170,5 +161,12 @@ struct Router: Responder {
             throw refusal
         }
         return endpoint
+    }
+}
+
+extension Failure {
+    /// Each client gets a wait of its own, so that they do not come back together.
+    static func serverAway(_ cause: String, for seconds: ClosedRange<Int64>) -> Failure {
+        Failure(.serverUnreachable, cause, hint: "Try again shortly.", retryAfterSeconds: .random(in: seconds))
     }
 }

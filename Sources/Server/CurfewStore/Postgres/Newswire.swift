@@ -6,6 +6,10 @@ final class Newswire: Sendable {
     /// As many ids as fit in a notification.
     private static let mostUsers = 500
 
+    /// Each running server shares this lock, which is how they can be found.
+    private static let presence = 1_668_641_383
+    private static let start = "SELECT pg_advisory_lock_shared(\(presence)); LISTEN curfew"
+
     private let stop: Wakeup
 
     /// After a break in the connection anyone may have missed something, so that is news for everyone.
@@ -17,7 +21,7 @@ final class Newswire: Sendable {
         }
         try Host.spawnThread {
             repeat {
-                guard let link = try? Postgres(url: url), (try? link.execute("LISTEN curfew")) != nil else { continue }
+                guard let link = try? Postgres(url: url), (try? link.execute(Self.start)) != nil else { continue }
                 deliver(News(isForEveryone: true))
                 while !isStopped(within: 0), let payloads = try? link.notifications(or: stop.descriptor) {
                     for payload in payloads {
@@ -30,6 +34,12 @@ final class Newswire: Sendable {
     }
 
     deinit { stop.ring() }
+
+    /// False if the database cannot be asked.
+    static func hasListeners(at url: String) -> Bool {
+        let sql = "SELECT pg_try_advisory_xact_lock(\(presence))"
+        return (try? Postgres(url: url, patienceSeconds: 10).first(sql) { $0.integer() }) == 0
+    }
 
     /// It is sent if and when the transaction commits.
     static func send(_ news: News, through link: Postgres) throws {

@@ -12,7 +12,7 @@ final class Postgres: SQLConnection {
     }
 
     /// A server that freezes must not keep the writers' lock, and a commit must be on disk before it is answered.
-    /// Every query has an index, and a plan made while a table was small must not scan it later.
+    /// Each frequent query has an index, and a plan made while a table was small must not scan it later.
     private static let settings = """
         SET idle_in_transaction_session_timeout = '30s'; SET enable_seqscan = off; SET jit = off;
         SET client_min_messages = error; SET default_transaction_isolation = 'read committed';
@@ -40,13 +40,28 @@ final class Postgres: SQLConnection {
         let options = PQconninfoParse(url, nil)
         defer { PQconninfoFree(options) }
         guard options != nil, ["postgres://", "postgresql://"].contains(where: url.hasPrefix) else {
-            throw .invalid("The database is not a PostgreSQL URL.", hint: "Write it like postgres://USER@HOST/NAME.")
+            throw .invalid(
+                "The database is not a PostgreSQL URL.",
+                hint: "Write it like postgres://USER@HOST/NAME. Put a password in ~/.pgpass, or percent-encode it.")
         }
         // libpq would take part of such a password for the host or the port, and name it in an error.
         let place = url.split(separator: "://", maxSplits: 1).last ?? ""
         if let last = place.lastIndex(of: "@"), place[..<last].contains(where: "@/?".contains) {
             throw .invalid(
                 "The database's URL has an @, / or ? before its last @.", hint: "Write those as %40, %2F and %3F.")
+        }
+    }
+
+    func requireFitForNewServer() throws {
+        let encoding = try first("SELECT current_setting('server_encoding')") { $0.text() } ?? ""
+        let hint = "Make one with: createdb --owner USER --encoding UTF8 --template template0 NAME"
+        guard encoding == "UTF8" else {
+            throw Failure.invalid("\(name) is in \(encoding), not UTF-8. Nothing was changed.", hint: hint)
+        }
+        let sql = "SELECT concat(tablename) FROM pg_tables WHERE schemaname = current_schema()"
+        if try schemaVersion() == 0, let table = try first(sql, read: { $0.text() }) {
+            throw Failure.invalid(
+                "\(name) is not empty: it has the table \(table.quoted). Nothing was changed.", hint: hint)
         }
     }
 
@@ -214,6 +229,7 @@ final class Postgres: SQLConnection {
             return Failure(.failed, message, hint: "Check the database, and the rights of its user.")
         }
         return Failure(
-            .failed, message, hint: "Check that it runs, and the database setting.", reason: Store.awayReason)
+            .failed, message, hint: "Check that it runs and has this database, the URL, and the password in ~/.pgpass.",
+            reason: Store.awayReason)
     }
 }

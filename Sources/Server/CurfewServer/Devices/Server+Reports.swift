@@ -1,0 +1,62 @@
+import CurfewAuthority
+import CurfewCore
+import CurfewCrypto
+import CurfewProtocol
+import CurfewStore
+import CurfewSystem
+
+/// What devices say about their end, or about a copy.
+extension Server {
+    /// What a device had queued when it erased itself.
+    func takeEvents(_ call: Call) async throws -> Empty {
+        guard let (id, batch) = try authenticate(call.message(), as: EventBatch.self) else { return Empty() }
+        try await store.write { [self] tables in
+            guard var enrolment = try tables.enrolment(id) else { return }
+            try audit(tables).take(batch.payload, from: &enrolment)
+            try tables.save(checkedIn: enrolment)
+        }
+        return Empty()
+    }
+
+    func take(_ receipt: Verified<Receipt>, of enrolment: Enrolment, _ tables: Tables, _ call: Call) throws
+        -> Authority.Decision
+    {
+        var decision = try authority(tables, call).take(receipt, of: enrolment)
+        if let last = receipt.payload.lastEvent, CheckIn.counters.contains(last) {
+            try audit(tables).skip(to: last, in: &decision.enrolment)
+        }
+        try audit(tables).recordChanges(from: enrolment, to: decision.enrolment)
+        if decision.enrolment != enrolment { try tables.save(decision.enrolment) }
+        try tables.removeInvites(boundTo: enrolment)
+        return decision
+    }
+
+    func takeReceipt(_ call: Call) async throws -> SignedReply {
+        let message = try call.message()
+        guard let (id, receipt) = try authenticate(message, as: Receipt.self) else {
+            return try unknown(message, nonce: message.unverified(Receipt.self).nonce, call)
+        }
+        let verdict: Verdict? = try await store.write { [self] tables in
+            try tables.enrolment(id, unfinished: true).map { try take(receipt, of: $0, tables, call).verdict }
+        }
+        guard let verdict else { return try unknown(message, nonce: receipt.payload.nonce, call) }
+        return try identity.reply(verdict, known: call.keySet)
+    }
+
+    /// The reply is the same whether or not the report is believed.
+    func takeCopyReport(_ call: Call) async throws -> Empty {
+        let report = try JSON.decode(CopyReport.self, from: call.body)
+        guard Hashing.areEqual(report.witness.bytes, try master.tag(.witness, of: report.enrolment)) else {
+            return Empty()
+        }
+        try await store.write { [self] tables in
+            guard var enrolment = try tables.enrolment(report.enrolment),
+                enrolment.activity.flags.insert(.copied).inserted
+            else { return }
+            try audit(tables).record("flag", of: enrolment, detail: Flag.copied.rawValue)
+            try tables.save(enrolment)
+        }
+        return Empty()
+    }
+
+}

@@ -1,0 +1,66 @@
+import CurfewCore
+import CurfewProtocol
+import CurfewRig
+import CurfewSystem
+import Glibc
+import Testing
+
+/// A PostgreSQL database that is put back behind the server's back.
+@Suite(.blocking) struct RollbackTests {
+    private let site: Site
+    private let device: FakeDevice
+    private let url: String
+
+    init() throws {
+        site = try Site(onPostgres: true)
+        (device, url) = try (FakeDevice(enrolledAt: site), #require(site.cluster).url())
+        // A stop signs the audit log, so no checkpoint follows the dump.
+        try site.server.stop()
+        try site.start()
+        try Child.output("pg_dump", "--clean", "-f", site.folder["dump"], url)
+    }
+
+    private func putBack() throws { try Child.output("psql", "-Xq1", "-f", site.folder["dump"], url) }
+
+    @Test func aRunningServerReplaysItsRevocations() throws {
+        try site.admin("device revoke", device.id)
+        try putBack()
+        try eventually("it is replayed") { site.server.log.contains("older than its journal") }
+        #expect(try device.checkIn().verdict == .revoked)
+    }
+
+    @Test func aWriteThatComesFirstStartsNoOtherHistory() throws {
+        try site.admin("device revoke", device.id)
+        try putBack()
+        try site.send(AdminRoutes.addUser, UserRequest(name: "bela"))
+        #expect(try device.checkIn().verdict == .revoked && site.attempt("audit verify").status == 0)
+        #expect(!site.server.log.contains("another history"))
+    }
+
+    @Test(arguments: [true, false]) func aLeaseThatWasLostStillCountsInEndsBy(isRunning: Bool) throws {
+        try site.server.shift(wall: 3600)
+        let verdict = try device.checkIn()
+        if !isRunning { try site.server.stop() }
+        try putBack()
+        if !isRunning { try site.start() }
+        try site.admin("device revoke", device.id)
+        let end = try verdict.time + #require(verdict.lease?.durationSeconds)
+        #expect(try Int64(site.query("SELECT ends_by FROM enrolments")) ?? 0 >= end)
+    }
+
+    @Test func aJournalThatWasAwayAtTheStartIsReplayedOnceItIsBack() throws {
+        try site.admin("device revoke", device.id)
+        try site.server.stop()
+        try putBack()
+        try Files.move(site.folder["server/journal"], to: site.folder["away"])
+        try Files.makeFolder(site.folder["server/journal"])
+        try site.start()
+        #expect(try device.checkIn().verdict == .lease)
+        site.server.signal(SIGSTOP)
+        try Files.remove(site.folder["server/journal"])
+        try Files.move(site.folder["away"], to: site.folder["server/journal"])
+        site.server.signal(SIGCONT)
+        try eventually("it is replayed") { site.server.log.contains("older than its journal") }
+        #expect(try device.checkIn().verdict == .revoked)
+    }
+}
