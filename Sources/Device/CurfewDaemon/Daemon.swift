@@ -17,6 +17,7 @@ package final class Daemon: Sendable {
         let stop = try StopSignal()
         Host.raiseFileLimit()
         let daemon = Daemon(try Machine(configuration))
+        // This matters only where daemon and user are one. The package leaves it to systemd-tmpfiles.
         Temporaries.sweep()
         try Files.makeFolder(Files.parent(of: configuration.socket), mode: 0o755)
         let listener = try Sockets.listen(atPath: configuration.socket)

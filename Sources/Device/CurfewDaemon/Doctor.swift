@@ -95,7 +95,15 @@ struct Doctor {
     }
 
     private func server(_ offset: Result<Int64?, Failure>) -> Finding {
-        switch offset {
+        // A server without its database still tells the time.
+        if case .success = offset, let failure = (try? account.enrolment())?.checkIns.failure,
+            failure.retryAfterSeconds != nil
+        {
+            return Finding(
+                "server", .warning, "The server answers, but put the last check-in off. \(failure.message)",
+                hint: failure.hint)
+        }
+        return switch offset {
         case .success(nil):
             Finding("server", .skipped, "No server is known until a sign-in has been made and can be read.")
         case .success: Finding("server", .ok, "The server answers, and its signature holds.")

@@ -36,10 +36,10 @@ package protocol DeviceKeyStore: Sendable {
 }
 
 extension Failure {
-    private static let lostKeyHint = "Ask your administrator for an invite, and run: curfew signin INVITE"
+    package static let inviteHint = "Ask your administrator for an invite, and run: curfew signin INVITE"
 
     package static func lostKey(_ cause: String) -> Failure {
-        Failure(.stale, cause, hint: lostKeyHint, reason: "state_invalid")
+        Failure(.stale, cause, hint: inviteHint, reason: "state_invalid")
     }
 
     /// For an error from a device key or its store, which are stale for no other reason.

@@ -37,13 +37,9 @@ package struct Gate: Sendable {
         case holdEnded(opening: Int)
         case lock
         case end(Ending)
-        /// A lease arrived that could not be stored. It grants nothing, but the server is not silent.
-        case heard(time: Int64)
-        /// It grants nothing, but keys that it has wiped are gone, so a lock that it brings holds.
+        /// What is left of an event whose step had to be stored and could not be. It grants nothing, but a lock that it
+        /// brings holds, and a verdict shows that the server is not silent.
         indirect case unstored(Event)
-
-        /// What is left of the event if its step had to be stored and could not be.
-        package var voided: Event { .unstored(self) }
     }
 
     /// What an unlock opens.
@@ -103,6 +99,8 @@ package struct Gate: Sendable {
     package internal(set) var scope: Scope?
     /// Tells one stretch of being unlocked from the next.
     package internal(set) var opening = 0
+    /// Counts sleeps and requests to lock, even while it is locked. Each means that the person may have left.
+    package fileprivate(set) var departures = 0
     var holds = 0
     package internal(set) var attempting: Factor?
     /// What the probes found just before this step.
@@ -156,6 +154,7 @@ extension Gate.Step {
         let (slept, wasSet, mustStore) = gate.advance(to: reading)
         isNewBoot = gate.state.floor.boots != boots
         if wasSet { clockChange = reading.wall - before.wall - (reading.boottime - before.boottime) }
+        if slept { gate.departures += 1 }
         if mustStore { store(.wanted) }
         if gate.state.sinceMilestone >= Gate.milestoneInterval { markMilestone() }
         if slept || wasSet { actions.append(.checkIn(first: slept)) }
@@ -240,14 +239,13 @@ extension Gate.Step {
         case .holdEnded(let opening):
             if opening == gate.opening { gate.holds -= 1 }
         case .lock:
+            gate.departures += 1
             lock()
         case .end(let ending):
             end(ending)
-        case .heard(let time):
-            hear(at: time)
         case .unstored(let event):
             if gate.handle(event, at: gate.now).actions.contains(.wipeKeys) { lock() }
-            if case .verdict(let verdict) = event { try apply(.heard(time: verdict.payload.time)) }
+            if case .verdict(let verdict) = event { hear(at: verdict.payload.time) }
         }
     }
 

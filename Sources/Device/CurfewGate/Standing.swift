@@ -136,3 +136,7 @@ extension Gate {
         age.flatMap { age in seconds.map { milliseconds($0) - age } }
     }
 }
+
+extension Standing {
+    package var isStale: Bool { if case .stale = self { true } else { false } }
+}

@@ -91,7 +91,7 @@ extension CurfewClient {
     {
         try await DaemonCall.make(request, to: socket) { call in
             while true {
-                let reply = try await call.receive({ $0.progress == nil ? $0 : nil }, telling: self)
+                let reply = try await call.receive({ $0.progress == nil && $0.notice == nil ? $0 : nil }, telling: self)
                 if let report = reply.status { return Status(report: report) }
                 for name in reply.fields ?? [] { try await call.send(offload { try value(name) }) }
             }

@@ -23,6 +23,9 @@ public struct Prompt: Codable, Sendable {
     /// What was wrong with the previous answer.
     public let problem: String?
 
+    /// The link's secret, for someone who types it.
+    package var totpSecret: String? { totpUri?.cut(at: "?")?.after.formValues["secret"] }
+
     package init(_ name: String, totpUri: String? = nil, problem: String? = nil) {
         (self.name, self.totpUri, self.problem) = (name, totpUri, problem)
     }

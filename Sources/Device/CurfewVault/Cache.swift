@@ -124,13 +124,16 @@ package final class Cache: Sendable {
         }
     }
 
-    /// What `pick` makes of each login that it wants. All are decrypted in turn, as there is no index of sites.
-    package func logins<Value>(key: FillKey, pick: (_ id: String, Login) -> Value?) throws -> [Value] {
-        try read(on: readers[1]) { database in
-            try database.all("SELECT id, version, login FROM records WHERE login IS NOT NULL") { row in
-                let object = ObjectVersion(id: row.text(), version: row.integer())
-                return pick(object.id, try key.open(row.bytes(), of: object))
-            }
+    /// What `pick` makes of each login that it wants. Without `id`, all are decrypted in turn, as there is no index of
+    /// sites.
+    package func logins<Value>(id: String?, key: FillKey, pick: (_ id: String, Login) -> Value?) throws -> [Value] {
+        let sql = "SELECT id, version, login FROM records WHERE login IS NOT NULL"
+        func open(_ row: inout Row) throws -> Value? {
+            let object = ObjectVersion(id: row.text(), version: row.integer())
+            return pick(object.id, try key.open(row.bytes(), of: object))
+        }
+        return try read(on: readers[1]) { database in
+            try id.map { try database.all(sql + " AND id = ?", $0, read: open) } ?? database.all(sql, read: open)
         }.compactMap { $0 }
     }
 

@@ -48,7 +48,7 @@ package final class CacheUpdate {
         }
         guard !unshared.isEmpty else { return }
         isChanged = true
-        try documents.keep(only: wantedDocuments(orHeld: true).map(\.file))
+        try removeUnwantedDocuments()
     }
 
     /// After the last page. Nil means that a collection differs from the server's, and is to be fetched from its start.
@@ -62,7 +62,7 @@ package final class CacheUpdate {
 
     /// The documents that must be here before `publish`.
     package func missingDocuments() throws -> [Manifest.Document] {
-        try documents.keep(only: wantedDocuments(orHeld: true).map(\.file))
+        try removeUnwantedDocuments()
         return try documents.missing(among: wantedDocuments(orHeld: false))
     }
 
@@ -81,12 +81,12 @@ package final class CacheUpdate {
                 }
                 try database.run("DELETE FROM incoming")
                 try database.run("DELETE FROM arrivals")
-                try set(mark)
+                try database.run("INSERT OR REPLACE INTO mark VALUES (1, ?, ?)", mark.stamp, mark.time)
             }
         }
         guard !arrivals.isEmpty else { return }
         isChanged = true
-        try documents.keep(only: wantedDocuments(orHeld: true).map(\.file))
+        try removeUnwantedDocuments()
     }
 
     /// Takes out what the arriving state has removed, ahead of the rest.
@@ -102,12 +102,11 @@ package final class CacheUpdate {
             }
             if try database.run("DELETE \(removed)") > 0 { isChanged = true }
         }
-        try documents.keep(only: wantedDocuments(orHeld: true).map(\.file))
+        try removeUnwantedDocuments()
     }
 
-    package func set(_ mark: Cache.Mark) throws {
-        try database.run("INSERT OR REPLACE INTO mark VALUES (1, ?, ?)", mark.stamp, mark.time)
-    }
+    /// It sets no stamp, as the cache may just have been found damaged and emptied.
+    package func confirmMark(at time: Int64) throws { try database.run("UPDATE mark SET time = ?", time) }
 
     /// What the collections hold stays readable until the new copy is whole.
     func restart(_ collections: [String]) throws {
@@ -159,6 +158,10 @@ package final class CacheUpdate {
         try database.run("DELETE FROM records WHERE id IN (SELECT id FROM incoming WHERE collection = ?)", outcome.id)
         try database.run(
             "INSERT INTO records SELECT * FROM incoming WHERE collection = ? AND hash IS NOT NULL", outcome.id)
+    }
+
+    private func removeUnwantedDocuments() throws {
+        try documents.keep(only: wantedDocuments(orHeld: true).map(\.file))
     }
 
     /// Those of the state that is arriving, and with `orHeld` those of the state before it too.

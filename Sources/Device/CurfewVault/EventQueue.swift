@@ -30,7 +30,10 @@ package final class EventQueue: Sendable {
             try? Files.replace(
                 path, with: [Self.version] + Bytes(repeating: 0, count: (Limits.queuedEvents + 1) * Self.slot - 1))
         }
-        file = try Files.openIfPresent(path, writable: true)
+        // One of a later version is left alone, and what happens meanwhile shows as a gap.
+        file = try Files.openIfPresent(path, writable: true).flatMap {
+            try $0.read(upTo: 1, at: 0).first ?? 0 > Self.version ? nil : $0
+        }
         state = Guarded(State())
         var head = Unpacker(try file?.read(upTo: 9, at: 0) ?? [])
         let taken = head.number(UInt8.self) == Self.version ? head.number(Int64.self) ?? 0 : 0

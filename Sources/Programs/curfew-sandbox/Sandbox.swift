@@ -36,6 +36,11 @@ struct Sandbox {
         guard Host.has(program: "socat") else {
             throw Failure(.failed, "The sandbox needs socat.", hint: "Install it.")
         }
+        guard try Files.exists("\(programs)/curfew-clockshift.so") else {
+            throw Failure(
+                .failed, "The sandbox needs curfew-clockshift.so in \(programs), to move its clocks.",
+                hint: "Install Curfew's packages, or build with scripts/demo.")
+        }
         let ports = (0..<100).lazy.map { _ in Int.random(in: 10_000..<30_000) }.filter {
             (try? Sockets.listen(on: Self.place($0))) != nil
         }
@@ -110,7 +115,7 @@ struct Sandbox {
         try await goOnline()
         try await startDaemon()
         let status = try await client.signIn(invite: invite) {
-            Secret(try $0.totpUri.map(Self.code)?.utf8 ?? Self.password.utf8)
+            Secret(try $0.totpSecret.map(Self.code)?.utf8 ?? Self.password.utf8)
         }
         return [
             "CURFEW_SANDBOX": folder, "CURFEW_SOCKET": "\(folder)/socket", "CURFEW_ADMIN_PROFILE": profile,
@@ -123,8 +128,8 @@ struct Sandbox {
         HostAndPort(host: "127.0.0.1", port: UInt16(clamping: port))
     }
 
-    private static func code(for uri: String) throws -> String {
-        let digits = (uri.cut(at: "?")?.after.formValues["secret"] ?? "").utf8.map { Int($0) - ($0 >= 65 ? 65 : 24) }
+    private static func code(for base32: String) throws -> String {
+        let digits = base32.utf8.map { Int($0) - ($0 >= 65 ? 65 : 24) }
         let bits = digits.flatMap { digit in (0..<5).map { UInt8(digit >> (4 - $0) & 1) } }
         let secret = stride(from: 8, through: bits.count, by: 8).map { bits[$0 - 8..<$0].reduce(0) { $0 << 1 | $1 } }
         return try TOTP.code(secret: SecretBytes(copying: secret), step: TOTP.step(at: Clocks.wallSeconds))

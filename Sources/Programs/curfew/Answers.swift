@@ -10,7 +10,7 @@ extension Console {
         var announcement: JSONObject = ["prompt": prompt.name]
         if let uri = prompt.totpUri {
             announcement.set("totp_uri", uri)
-            if isInteractive || !isJSON { introduceAuthenticator(uri) }
+            if isInteractive || !isJSON { introduceAuthenticator(uri, key: prompt.totpSecret) }
         }
         switch prompt.name {
         case "code":
@@ -47,13 +47,12 @@ extension Console {
         throw Failure.invalid("The new \(noun) was not typed the same way twice.", hint: "Start again.")
     }
 
-    private func introduceAuthenticator(_ uri: String) {
+    private func introduceAuthenticator(_ uri: String, key: String?) {
         guard isInteractive, let picture = QRCode.lines(for: uri) else {
             return note("Add this account to an authenticator app:", uri)
         }
         note("Scan this with an authenticator app on your phone:")
         draw(picture)
-        let key = uri.split(whereSeparator: "?&".contains).first { $0.hasPrefix("secret=") }?.cut(at: "=")?.after
         note("Or type this key into the app: \(key ?? uri)")
     }
 }

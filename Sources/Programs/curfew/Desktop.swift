@@ -62,7 +62,7 @@ enum Desktop {
         )
         let key = authenticatorKey.withLock { key in
             // After a wrong code it is shown again, as it may have been mistyped.
-            if prompt.problem == nil { key = prompt.totpUri?.cut(at: "?")?.after.formValues["secret"] }
+            if prompt.problem == nil { key = prompt.totpSecret }
             return key
         }
         let description =

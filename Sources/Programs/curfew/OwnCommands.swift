@@ -31,7 +31,6 @@ enum OwnCommands {
             fields[name] = password()
         }
         let isChanged = try await call.client.put(path.text, fields: fields)
-        try await warnIfBehind(call)
         let removed = old.keys.filter { fields[$0] == nil }.sorted()
         try call.console.result(["path": path.text, "changed": isChanged, "removed_fields": removed] as JSONObject) {
             [isChanged ? "Stored \(path.text)." : "\(path.text) is unchanged."]
@@ -48,7 +47,6 @@ enum OwnCommands {
     ) { call in
         let path = try RecordPath(call.operands[0])
         let isChanged = try await call.unlocking { try await call.client.remove(path.text) }
-        try await warnIfBehind(call)
         try call.console.result(["path": path.text, "changed": isChanged] as JSONObject) {
             [isChanged ? "Removed \(path.text)." : "There is no record \(path.text)."]
         }
@@ -75,17 +73,9 @@ enum OwnCommands {
             }
             if isChanged { stored.append(document.path.text) }
         }
-        try await warnIfBehind(call)
         try call.console.result(["stored": stored, "changed": !stored.isEmpty] as JSONObject) {
             stored.isEmpty ? ["Nothing has changed."] : stored.map { "Stored \($0)." }
         }
-    }
-
-    private static func warnIfBehind(_ call: Invocation) async throws {
-        guard try await call.client.status().report.warningCodes.contains("sync_failing") else { return }
-        call.console.warn([
-            "The server has the change, but this device shows the old state until a sync works. Run: curfew sync"
-        ])
     }
 
     private static func oldFields(of path: RecordPath, _ call: Invocation) async throws -> [String: Secret] {

@@ -75,15 +75,3 @@ enum ReadingCommands {
         }
     }
 }
-
-extension Invocation {
-    /// On a terminal, a locked vault asks for the password. Anywhere else it is an error.
-    func unlocking<Value>(forFilling: Bool = false, _ read: () async throws -> Value) async throws -> Value {
-        do {
-            return try await read()
-        } catch let error as CurfewError where error.failure.code == .locked && console.isInteractive {
-            _ = try await (forFilling ? client.unlockForFilling : client.unlock)("password", console.answer)
-            return try await read()
-        }
-    }
-}

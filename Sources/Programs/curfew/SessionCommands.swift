@@ -87,23 +87,3 @@ enum SessionCommands {
         }
     }
 }
-
-extension Invocation {
-    var client: CurfewClient {
-        var client = CurfewClient()
-        client.isInteractive = console.isInteractive
-        client.onNotice = { [console] in console.note($0) }
-        client.onProgress = { [console] in
-            console.progress.show(
-                $0.unit == .bytes ? "Documents" : "Records", done: $0.done, of: $0.total,
-                as: $0.unit == .bytes ? spoken : String.init)
-        }
-        client.onApproval = { [console] in console.show($0) }
-        return client
-    }
-
-    func show(_ status: Status, lines: (StatusReport) -> [String]) throws {
-        try console.result(status.report) { lines(status.report) }
-        if !console.isJSON { console.warn(status.warnings) }
-    }
-}

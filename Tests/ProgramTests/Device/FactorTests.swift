@@ -17,6 +17,21 @@ import Testing
         return try device.run("unlock --with", factor, typing: answers)
     }
 
+    @Test(arguments: ["factor add pin", "passwd", "signin"], [true, false])
+    func whoeverComesAfterALockOrASleepFinishesNothing(command: String, sleeps: Bool) throws {
+        let site = try Site(policy: Self.all)
+        let device = try site.enrolledDevice()
+        let begun = try device.launch(command)
+        #expect(try begun.nextLine().prompt == "password")
+        try begun.type(device.person.password)
+        #expect(try begun.nextLine().prompt != .missing)
+        if sleeps { try device.daemon.sleep(60) } else { try device.run("lock").success() }
+        // A later attempt must not bring the command back to life.
+        try device.unlock("not the password")
+        #expect(try begun.finish(typing: ["731942 and more"]).summary == "3 locked")
+        #expect(try device.status().factors == ["password"] && device.unlock().status == 0)
+    }
+
     private func wrappers(on device: Device) throws -> Int {
         try device.folder.read(device.stateFile("enrolment")).matches(of: /"factor":/).count
     }

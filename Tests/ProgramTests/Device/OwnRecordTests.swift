@@ -34,19 +34,32 @@ import Testing
         #expect(try first.run("rm me/scan").summary == "7 server_unreachable")
     }
 
+    @Test func aChangeThatThisDeviceCannotFetchBackSaysSo() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        try device.unlock().success()
+        site.network.on("write") { [network = site.network] passage in
+            network.on("checkin") { _ in Gateway.lost }
+            return try passage.forward()
+        }
+        defer { site.network.on("write", nil) }
+        let put = try device.run("put me/pin code=1")
+        #expect(put.json.changed == true && put.errors.contains("shows the old state"))
+    }
+
     @Test func aWriteNeedsTheVaultKeyAndWorksOnce() throws {
         let site = try Site()
-        let (device, recorded) = (try site.enrolledDevice(), Guarded<Gateway.Passage?>(nil))
+        let (device, recorded) = (try site.enrolledDevice(), Guarded(Bytes()))
         try device.unlock().success()
         let replayed = Guarded(0)
         site.network.on("write") { passage in
             defer { replayed.withLock { $0 = (try? passage.forward().status) ?? 0 } }
-            recorded.withLock { $0 = passage }
+            recorded.withLock { $0 = passage.body }
             return try passage.forward()
         }
         try device.run("put me/pin code=1").success()
         #expect(replayed.current == 403)
-        #expect(try site.post(DeviceRoutes.write.path, #require(recorded.current).body).status == 403)
+        #expect(try site.post(DeviceRoutes.write.path, recorded.current).status == 403)
 
         let thief = try FakeDevice(enrolledAt: site, as: "bela")
         var write = OwnWrite(.put, nonce: "n", permit: thief.held?.payload.lease?.id ?? "", counter: thief.counter)

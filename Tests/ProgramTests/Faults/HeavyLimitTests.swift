@@ -64,6 +64,58 @@ struct HeavyLimitTests {
         #expect(try capped.curfew("put me/more a=1").contains("can hold"))
     }
 
+    @Test func theLargestDocumentIsReadWhole() throws {
+        let capped = try Capped(seconds: 900)
+        let sparse = try capped.file("")
+        try #require(truncate(sparse, Limits.document) == 0)
+        #expect(try capped.admin("put ward/huge --dry-run --file", [sparse]) == "")
+    }
+
+    @Test func eventsInAnExport() throws {
+        let capped = try Capped(seconds: 900)
+        let (site, fake) = try (capped.site, FakeDevice(enrolledAt: capped.site, as: "bela"))
+        var sent = 0
+        try capped.expect([
+            Edge("events", Limits.exportedEvents, "at most 100000 events") { count in
+                while sent < count {
+                    let numbers = sent + 1...min(count, sent + Limits.queuedEvents)
+                    let events = numbers.map {
+                        DeviceEvent(number: Int64($0), time: Clocks.wallSeconds, type: .list, note: "")
+                    }
+                    sent = numbers.upperBound
+                    let body = try JWS.sign(EventBatch(events, through: Int64(sent)), with: fake.key, keyId: fake.id)
+                    try #require(site.post(DeviceRoutes.events.path, Bytes(body.utf8)).status == 200)
+                }
+                let browser = try Browser()
+                try browser.open(
+                    site.admin("console").url.text.replacing(site.network.place.text, with: site.place.text))
+                let export = try browser.open("https://\(site.place.text)/console/audit.csv?type=list")
+                return export.text.utf8.count(where: { $0 == 10 }) == count + 1 ? "" : export.text
+            }
+        ])
+        // The chain is checked a stretch at a time, and this row is in the second.
+        #expect(try site.admin("audit verify").events.integer > Limits.exportedEvents)
+        try site.query("UPDATE audit SET actor = 'x' WHERE seq = 50001")
+        #expect(try site.attempt("audit verify").error.message.text.contains("50001 was changed"))
+    }
+
+    /// The client goes on sending, and learns that the server has hung up when it no longer can.
+    @Test(arguments: [
+        (Limits.lingerSeconds, "This is not HTTP.\r\n\r\n"),
+        (Limits.writeSeconds, "GET /healthz HTTP/1.1\r\nHost: a\r\n\r\n"),
+    ])
+    func aClientThatNeverReads(seconds: Int64, request: String) throws {
+        let site = try Site(flags: ["--behind-proxy"])
+        let (stream, start) = (try Scratch.connect(to: site.place), Clocks.uptime)
+        let (block, deadline) = (
+            Bytes(String(repeating: request, count: 100).utf8), Deadline.after(seconds: 4 * seconds + 60)
+        )
+        #expect(throws: SocketStream.Interruption.closed) {
+            while !deadline.hasPassed { try stream.write(block, until: deadline) }
+        }
+        #expect(Clocks.uptime - start >= seconds * 1000)
+    }
+
     /// A slow machine only makes each wait longer, so the test is that none ends early and that each ends.
     @Test func waits() throws {
         let (proxied, site) = try (Site(flags: ["--behind-proxy"]), Site())

@@ -81,6 +81,56 @@ import Testing
         ])
     }
 
+    @Test func whatAClientTakes() throws {
+        func answer(_ words: String, _ input: Bytes) throws -> String {
+            let child = try capped.device.launch(words, json: false)
+            try? child.input.write(input, until: .after(seconds: 60))
+            let outcome = try child.finish()
+            return outcome.text + outcome.errors
+        }
+        let caller = try Tree(Child.output("cat", Checkout.root + "/Config/browser/org.curfew.fill.json").utf8)
+            .allowed_origins[0].text
+        try capped.expect([
+            Edge("from git", Limits.helperRequest, "longer than 65536") {
+                let start = "protocol=https\nhost=example.org\na="
+                return try answer("git-credential get", Bytes((start + letters($0 - start.count - 2) + "\n\n").utf8))
+            },
+            Edge("from the browser", Limits.helperRequest, "longer than 65536", then: #""logins":[]"#) { size in
+                let json = #"{"version":1,"action":"logins","origin":"https://a.org","top":"https://a.org"}"#
+                return try answer(
+                    "browser-host \(caller)",
+                    withUnsafeBytes(of: UInt32(size)) { Bytes($0) } + json.utf8
+                        + Bytes(repeating: 32, count: size - json.count))
+            },
+            Edge("from the daemon", Limits.frameFromDaemon, "larger than the limit", then: "whole frame") { size in
+                let path = capped.site.folder["daemon\(size)"]
+                let listener = try Sockets.listen(atPath: path)
+                let client = try Child([Checkout.program("curfew"), "status"], environment: ["CURFEW_SOCKET": path])
+                _ = waitUntilReady([listener.number], until: .after(seconds: 60))
+                let stream = SocketStream(try #require(try Sockets.accept(listener)).socket)
+                let json = try JSON.encode(WireReply(error: .invalid("It read the whole frame.", hint: "")))
+                var packer = Packer()
+                packer.add(number: UInt32(size))
+                try? stream.write(
+                    packer.bytes + [1] + json + Bytes(repeating: 32, count: size - json.count),
+                    until: .after(seconds: 60))
+                return try withExtendedLifetime(stream) { try client.finish().errors }
+            },
+        ])
+    }
+
+    @Test func aSearchThatFindsMoreThanAFrameHoldsComesInSeveral() throws {
+        let names = numbered(Limits.fieldsInRecord) { letters(Limits.name - 3) + "\($0)" }
+        let count = Limits.frameFromDaemon / (Limits.fieldsInRecord * (Limits.name - 3)) + 1
+        let rows = numbered(count) { "r\($0)" + String(repeating: ",needle", count: names.count) + "\n" }
+        #expect(
+            try capped.admin("import ward", [capped.file("name,\(names.joined(separator: ","))\n" + rows.joined())])
+                == "")
+        #expect(try capped.curfew("sync") == "")
+        let search = try capped.device.launch("search needle", json: false).finish()
+        #expect(search.status == 0 && search.text.ranges(of: "ward/r").count == count, "\(search.errors)")
+    }
+
     @Test func oneLoanTooManyRecallsTheOldest() throws {
         func lend() throws -> Frames {
             let frames = try open(#"{"version":1,"command":"lend"}"#)

@@ -85,6 +85,21 @@ import Testing
         try device.unlock().success()
     }
 
+    @Test(.enabled(if: Device.canSwitchUsers, "Only root can trace the daemon."))
+    func aRestrictionClosesWhatOnUnlockOpened() throws {
+        let (site, log) = try (Site(policy: "on_risk=high:restrict"), Scratch())
+        let device = try Device(
+            configuration: "on_unlock: echo open >\(log["disk"])\non_lock: echo shut >\(log["disk"])\n", shimmed: false)
+        try device.signIn(site.addUser()).success()
+        try device.unlock().success()
+        try eventually("it is opened") { (try? log.read("disk")) == "open\n" }
+        let tracer = try Child(["strace", "-e", "trace=none", "-p", "\(device.daemon.pid)"])
+        try eventually("it is attached") { tracer.errors.contains("attached") }
+        #expect(try device.doorCode() == "9 forbidden risk")
+        try eventually("it is shut") { try log.read("disk") == "shut\n" }
+        withExtendedLifetime(tracer) {}
+    }
+
     @Test func stepUpNeedsOneSignIn() throws {
         let site = try Site(policy: "on_risk=high:step_up")
         let device = try device(at: site)

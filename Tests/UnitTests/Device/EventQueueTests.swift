@@ -19,6 +19,14 @@ struct EventQueueTests {
         #expect(try folder.bytes("events").count == (Limits.queuedEvents + 1) * 128)
     }
 
+    @Test func aQueueOfALaterVersionIsLeftAlone() throws {
+        let folder = try Scratch()
+        let key = try SoftwareKeyFile(path: folder["key"]).create(Label())
+        let queue = try EventQueue(path: folder.write("events", bytes: [2, 7]), device: key, known: 5)
+        queue.add(.lock, "")
+        #expect(try folder.bytes("events") == [2, 7] && queue.batch(limit: 2) == EventBatch([], through: 2))
+    }
+
     @Test func aNoteIsCutInBytesSoThatItFitsItsSlot() {
         let event = DeviceEvent(number: 1, time: 0, type: .read, note: String(repeating: "é\r\n", count: 64))
         #expect(event.note == String(repeating: "\r\n", count: 32))

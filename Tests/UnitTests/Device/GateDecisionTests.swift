@@ -74,7 +74,7 @@ struct GateDecisionTests {
         let verdict = try verified(device.request())
         device.pass(11)
         let event: Gate.Event = kind == "signin" ? .signedIn(verdict) : .verdict(verdict)
-        device.send(event.voided)
+        device.send(.unstored(event))
         #expect(device.standing == (kind == "current" ? "unlocked" : "locked"))
         #expect(device.gate.state.held?.lease.id == "lease 1")
     }

@@ -20,6 +20,15 @@ struct VaultTests {
         SlotFile(path: folder["slots"], slotSize: 128) { try Hashing.hmac($0, key: secret(key)) }
     }
 
+    @Test func aValueThatOutgrowsItsSlotLeavesTheOldOne() throws {
+        var file = SlotFile<String>(path: folder["slots"], slotSize: Limits.gateSlot, tag: Hashing.sha256)
+        // The version, sequence number, length, quotes and tag take the rest.
+        let largest = String(repeating: "a", count: Limits.gateSlot - 1 - 8 - 4 - 2 - 32)
+        try file.store(largest)
+        #expect(throws: Failure.self) { try file.store(largest + "a") }
+        #expect(try file.load() == largest)
+    }
+
     @Test func noDamagedByteBringsAnOlderValueBack() throws {
         var file = slots()
         for value in 1...3 { try file.store(value) }

@@ -62,7 +62,9 @@ final class SimulatedDevice {
         var step = gate.handle(event, at: reading)
         var isAllowed = step.refusal == nil
         if step.actions.contains(.wipeKeys) { hasKeys = false }
-        if step.storage == .required, !canStore { (step, isAllowed) = (gate.handle(event.voided, at: reading), false) }
+        if step.storage == .required, !canStore {
+            (step, isAllowed) = (gate.handle(.unstored(event), at: reading), false)
+        }
         gate = step.gate
         if case .attemptSucceeded = event, isAllowed { hasKeys = true }
 

@@ -22,9 +22,10 @@ final class Hooks: Sendable {
             if known == nil, case let new = Worker(), (try? Host.spawnThread { new.run() }) != nil { known = new }
             return known
         }
-        worker?.async { [self] in
+        guard let worker else { return log("on_lock and on_unlock were not run, as no thread could be started.") }
+        worker.async { [self] in
             let gate = enrolment.keeper.gate
-            let now = gate.standing == .unlocked ? gate.opening : Self.closed
+            let now = gate.standing == .unlocked && !gate.isRestricted ? gate.opening : Self.closed
             let before = last.withLock { exchange(&$0, with: now) }
             guard now != before else { return }
             if before != Self.closed { run("on_lock", configuration.onLock, for: enrolment) }

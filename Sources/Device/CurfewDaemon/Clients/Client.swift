@@ -3,9 +3,11 @@ import CurfewCrypto
 import CurfewKit
 import CurfewSystem
 
-/// A program at the other end of the socket. Nothing it does or fails to do holds a lock that others need.
+/// A program at the other end of the socket. Nothing it does or fails to do holds up another user.
 struct Client: Sendable {
     private let frames: Frames
+    /// Throws if a question is no longer to be answered.
+    var requireAttendance: @Sendable () throws -> Void = {}
 
     init(_ socket: Descriptor) { frames = Frames(socket, receivingUpTo: Limits.frameToDaemon) }
 
@@ -59,10 +61,15 @@ struct Client: Sendable {
     /// The answer in NFC.
     func ask(_ prompt: Prompt) throws -> SecretBytes {
         try send(WireReply(prompt: prompt))
-        guard !waitUntilReady([socket], until: .after(seconds: Limits.promptSeconds)).isEmpty else {
-            throw Failure(
-                .failed, "No answer came within \(Durations.spoken(Limits.promptSeconds)).", hint: "Start again.")
+        let deadline = Deadline.after(seconds: Limits.promptSeconds)
+        while waitUntilReady([socket], until: .after(milliseconds: 250)).isEmpty {
+            try requireAttendance()
+            guard !deadline.hasPassed else {
+                throw Failure(
+                    .failed, "No answer came within \(Durations.spoken(Limits.promptSeconds)).", hint: "Start again.")
+            }
         }
+        try requireAttendance()
         let answer = try frames.receiveRaw(until: .after(seconds: Limits.frameSeconds))
         guard answer.count <= Limits.secret else {
             throw Failure.invalid("The answer is longer than \(Limits.secret) bytes.", hint: "Give a shorter one.")

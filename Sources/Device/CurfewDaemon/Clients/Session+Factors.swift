@@ -44,6 +44,7 @@ extension Session {
         case .securityKey:
             try client.send(WireReply(notice: "Touch your security key when it blinks, twice in all."))
             let (credential, secret) = try SecurityKey.register(user: enrolment.user, pin: askKeyPIN)
+            try client.requireAttendance()
             try enrolment.add(factor, answer: secret, credential: credential, vaultKey: vaultKey)
         default:
             let pin = try client.askNew("new_pin", again: isInteractive, objection: PIN.objection)
@@ -103,7 +104,7 @@ extension Session {
         try enrolment.remove(.securityKey)
         throw Failure(
             .notFound, "The security key no longer has this device's credential, so it was removed here.",
-            hint: "Unlock with your password, and run: curfew factor add security_key")
+            hint: "Unlock with your \(passwordNoun), and run: curfew factor add security_key")
     }
 
     private func askKeyPIN() throws -> SecretBytes { try client.ask(Prompt("security_key_pin")) }

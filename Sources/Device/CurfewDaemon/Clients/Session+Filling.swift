@@ -6,13 +6,13 @@ import CurfewSites
 /// Autofill. It uses the fill key alone, whichever scope is open.
 extension Session {
     func listLogins() throws {
-        let found = try matches().map(\.offer)
+        let found = try matches(id: nil).map(\.offer)
         try account.enrolment().keeper.note(.list)
         try client.send(WireReply(logins: Array(found.prefix(Limits.loginsOfSite))))
     }
 
     func fill() throws {
-        guard let (offer, login) = try matches().first(where: { $0.offer.id == request.login }) else {
+        guard let (offer, login) = try matches(id: request.login ?? "").first else {
             throw OfferedLogin.gone
         }
         try account.enrolment().keeper.note(.read, offer.id)
@@ -20,7 +20,7 @@ extension Session {
         try client.send(raw: login.password)
     }
 
-    private func matches() throws -> [(offer: OfferedLogin, login: Login)] {
+    private func matches(id: String?) throws -> [(offer: OfferedLogin, login: Login)] {
         // The URL is not repeated, as it may hold a password.
         guard let page = Site(request.url ?? "") else {
             throw Failure.invalid("This is not an https or http URL.", hint: "Write it like https://example.org.")
@@ -28,7 +28,7 @@ extension Session {
         let enrolment = try account.enrolment()
         do {
             return try enrolment.readLogins { key in
-                try enrolment.cache.logins(key: key) { id, login in
+                try enrolment.cache.logins(id: id, key: key) { id, login in
                     Site.all(in: login.url).compactMap { site in site.match(page).map { (site: site, match: $0) } }
                         .min { $0.match < $1.match }.map {
                             (OfferedLogin(id: id, username: login.username, site: $0.text, exact: $1 == .exact), login)

@@ -109,9 +109,17 @@ extension Session {
         let entries = items.map { Entry(path: $0.path.text, size: $0.size, fields: $0.fields) }.sorted {
             $0.path < $1.path
         }
-        for start in stride(from: 0, to: entries.count, by: Limits.rowsInPage) {
+        var rest = entries[...]
+        while !rest.isEmpty {
+            // The names of the fields that a search finds can outweigh the paths by far.
+            var size = 0
+            let page = rest.prefix(Limits.rowsInPage).prefix { entry in
+                defer { size += (entry.fields ?? []).reduce(entry.path.utf8.count) { $0 + $1.utf8.count + 3 } }
+                return size < Limits.frameFromDaemon / 8
+            }
             try enrolment.keeper.apply(.readNames)
-            try client.send(WireReply(entries: Array(entries[start...].prefix(Limits.rowsInPage))))
+            try client.send(WireReply(entries: Array(page)))
+            rest.removeFirst(page.count)
         }
         try client.send(WireReply(entries: []))
     }

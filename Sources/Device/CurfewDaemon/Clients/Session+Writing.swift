@@ -67,8 +67,11 @@ extension Session {
                 return written
             }
         }
-        // The change is made, so a sync that fails is only a warning.
-        _ = try? enrolment.syncNow(reporting: report)
+        // The change is made, so a sync that fails is only a notice.
+        if (try? enrolment.syncNow(reporting: report)) == nil {
+            let notice = "The server has the change, but this device shows the old state until a sync works."
+            try client.send(WireReply(notice: notice + " Run: curfew sync"))
+        }
         try reply(changed: written.changed)
     }
 }

@@ -6,25 +6,14 @@ import CurfewSystem
 /// One request of one local user.
 struct Session {
     let request: WireRequest
-    let client: Client
+    private(set) var client: Client
     let account: Account
 
     var isInteractive: Bool { request.interactive == true }
 
-    /// What the user knows the password factor as.
-    var passwordNoun: String { (try? account.enrolment())?.file.current.kind == .sso ? "passcode" : "password" }
+    var passwordNoun: String { (try? account.enrolment().noun(of: .password)) ?? Factor.password.noun }
 
     func run() throws {
-        do { try dispatch() } catch var failure as Failure where [.wrongFactor, .stale].contains(failure.code) {
-            (failure.message, failure.hint) = (
-                failure.message.replacing("password", with: passwordNoun),
-                failure.hint.replacing("password", with: passwordNoun)
-            )
-            throw failure
-        }
-    }
-
-    private func dispatch() throws {
         guard let command = WireRequest.Command(rawValue: request.command) else {
             throw Failure(.usage, "curfewd has no command \(request.command.quoted).", hint: "Upgrade Curfew.")
         }
@@ -34,16 +23,16 @@ struct Session {
             try client.send(WireReply(status: account.status()))
         case .watch: try watch()
         case .signin:
-            let isChanged = try account.takingTurn(for: client, signIn)
+            let isChanged = try account.takingTurn(for: client) { try attended.signIn() }
             // Documents follow the sign-in, as their download can be long and must be able to resume.
             if let enrolment = try? account.enrolment(), enrolment.cache.mark?.stamp.isEmpty != false {
                 _ = try? enrolment.syncNow(reporting: report)
             }
             try reply(changed: isChanged)
         case .signout: try reply(changed: account.takingTurn(for: client, account.signOut))
-        case .passwd: try reply(changed: account.takingTurn(for: client, changePassword))
+        case .passwd: try reply(changed: account.takingTurn(for: client) { try attended.changePassword() })
         case .unlock: try unlock()
-        case .addFactor: try addFactor()
+        case .addFactor: try attended.addFactor()
         case .removeFactor: try reply(changed: removeFactor())
         case .doctor: try client.send(WireReply(findings: Doctor(account: account).examine()))
         case .lock:
@@ -73,6 +62,19 @@ struct Session {
         case .key: try namedKey()
         case .hold: try hold()
         }
+    }
+
+    /// For a command that asks one question after another. A lock or a sleep ends it, or whoever came to the device next
+    /// could finish it with what the user had already typed.
+    private var attended: Session {
+        guard let keeper = try? account.enrolment().keeper else { return self }
+        var session = self
+        session.client.requireAttendance = { [departures = keeper.gate.departures] in
+            guard keeper.gate.departures != departures else { return }
+            throw Failure(
+                .locked, "This device locked or slept meanwhile, so nothing was changed.", hint: "Start again.")
+        }
+        return session
     }
 
     func reply(changed: Bool, adding details: (inout StatusReport) throws -> Void = { _ in }) throws {

@@ -19,9 +19,7 @@ extension Enrolment {
         let run = checkIns.request()
         if gate.terms.onlineOnly {
             _ = try? checkIns.wait(for: run, until: .after(seconds: Int64(ServerLink.Lane.checkIn.seconds)))
-        } else if gate.isRefused {
-            _ = try? checkIns.wait(for: run, until: .after(seconds: Self.graceSeconds))
-        } else if case .stale = gate.standing {
+        } else if gate.isRefused || gate.standing.isStale {
             _ = try? checkIns.wait(for: run, until: .after(seconds: Self.graceSeconds))
         } else if let first = news.current.first {
             _ = try? checkIns.wait(for: first.run, until: first.until)
@@ -63,7 +61,7 @@ extension Enrolment {
         return try released.get()
     }
 
-    private func release(_ unwrapped: HeldSecret) throws -> VaultKey {
+    func release(_ unwrapped: HeldSecret) throws -> VaultKey {
         let approval = keeper.gate.state.held?.lease.approval
         guard
             let vaultKey = try file.current.custody.vaultKey(
@@ -79,7 +77,7 @@ extension Enrolment {
             left = min(left, inChip)
         }
         if left == 0, wrapper.factor != .password { try remove(wrapper.factor) }
-        return .wrong(wrapper.factor, attemptsLeft: left)
+        return wrong(wrapper.factor, attemptsLeft: left)
     }
 
     /// What was decrypted is dropped if the gate closed meanwhile.
@@ -127,54 +125,5 @@ extension Enrolment {
             failure.message = "This device's lease has ended. Your data is intact."
         }
         return failure
-    }
-
-    func startSignIn(invite: Invite?) throws -> SignInHandshake {
-        try SignInHandshake(link, key: key, invite: invite, user: user, enrolment: id)
-    }
-
-    /// The server hears that the sign-in is done only when the records are in and the stored wrapper has opened.
-    func finishSignIn(_ grant: SignInGrant, wrapper: Wrapper, password: Secret, reporting report: Reporter) throws {
-        try place.make()
-        try sync(permit: { grant.token }, withDocuments: false, reporting: report)
-        try flight.withLock { _ in
-            try update {
-                ($0.wrapper, $0.passwordEpoch, $0.protection) = (wrapper, grant.passwordEpoch, grant.protection)
-            }
-            guard let (stored, isAuthentic) = try EnrolmentFile.load(place.enrolment, device: key), isAuthentic,
-                let unwrapped = try stored.wrapper.open(answer: password.bytes, device: key, enrolment: id)
-            else { throw Failure(.corrupt, "The new key did not read back from the disk.", hint: "Check the disk.") }
-            let verdict = try untilFresh { try exchange(DeviceRoutes.finishSignIn, signInToken: grant.token) }
-            guard verdict.verdict != .signInRequired else {
-                throw Failure(.forbidden, "Your policy changed during the sign-in.", hint: "Start it again.")
-            }
-            guard verdict.verdict == .lease else {
-                throw verdict.obstacle
-                    ?? Failure(
-                        .forbidden, "Your access is \(verdict.verdict.rawValue).", hint: "Ask your administrator.")
-            }
-            notePassword()
-            _ = try release(unwrapped)
-        }
-    }
-
-    /// No check-in goes out between the server's change and the device's, as it would ask for a sign-in.
-    func changePassword(from old: borrowing SecretBytes, to new: borrowing SecretBytes, wrapper: Wrapper) throws {
-        let handshake = try startSignIn(invite: nil)
-        let proof = try handshake.seal(password: old, as: .authenticationKey)
-        let replacement = try handshake.seal(password: new, as: .newAuthenticationKey)
-        // A disk that cannot take the new wrapper must fail before the server forgets the old password.
-        try update { _ in }
-        try flight.withLock { _ in
-            do {
-                let epoch = try handshake.changePassword(from: proof, to: replacement)
-                try update { ($0.wrapper, $0.passwordEpoch) = (wrapper, epoch) }
-                notePassword()
-            } catch let failure as Failure where ![.wrongFactor, .throttled, .forbidden].contains(failure.code) {
-                throw failure.with(
-                    hint: "The server may have taken the new password. Keep unlocking with the old one. "
-                        + "If this device asks you to sign in, use the new one.")
-            }
-        }
     }
 }

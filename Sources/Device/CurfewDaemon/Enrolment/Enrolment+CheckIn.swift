@@ -103,7 +103,7 @@ extension Enrolment {
         return held.signed
     }
 
-    func checkInIfStale() { if case .stale = keeper.gate.standing { checkIns.requestIfIdle() } }
+    func checkInIfStale() { if keeper.gate.standing.isStale { checkIns.requestIfIdle() } }
 
     /// Holds one long poll. Its answer is not signed, so all it can do is bring a check-in forward.
     func poll() throws -> Int64? {

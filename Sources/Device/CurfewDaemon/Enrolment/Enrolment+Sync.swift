@@ -38,7 +38,7 @@ extension Enrolment {
                     permit: { self.permit }, reporting: { progress in news.withLock { $0.progress = progress } })
             }
             if verdict.time != mark.time {
-                _ = try cache.update { try $0.set(Cache.Mark(stamp: stamp, time: verdict.time)) }
+                _ = try cache.update { try $0.confirmMark(at: verdict.time) }
             }
         }
         note(hasFailed: (try? outcome.get()) == nil)

@@ -19,7 +19,7 @@ extension Refusal {
         case .noFactor(let factor):
             Failure(
                 .notFound, "You have no \(factor.noun) on this device.",
-                hint: "Unlock with your password. To see what you can add, run: curfew factor list")
+                hint: "To see what you have and can add, run: curfew factor list")
         case .notAllowed(let factor):
             Failure(
                 .forbidden, "Your policy does not allow a \(factor.noun).",
@@ -74,7 +74,7 @@ extension Cause {
         case .signInAge: "It is time to sign in again."
         case .passwordChanged: "Your password or authenticator has changed, so you need to sign in again."
         case .hardwareLease: "This device's TPM needs new keys to enforce your policy, so you need to sign in again."
-        case .attempts: "There were too many wrong passwords, so you need to sign in again."
+        case .attempts: "There were too many wrong attempts to unlock, so you need to sign in again."
         case .fork: "This device was copied or restored from a backup, so you need to sign in again."
         case .risk: "This device shows a new sign of tampering, so you need to sign in again."
         case .restored: "The server was restored from a backup, so you need to sign in again."
@@ -92,7 +92,7 @@ extension Verdict {
         case .unknown:
             Failure(
                 .forbidden, "The server does not know this device, so its lease is not renewed.",
-                hint: "Ask your administrator for an invite, and run: curfew signin INVITE", reason: "unknown")
+                hint: Failure.inviteHint, reason: "unknown")
         default: nil
         }
     }
@@ -131,22 +131,29 @@ extension Failure {
             case .eraseAfter: ("This device was offline for too long, and erased its data.", "erase_after")
             }
         return Failure(
-            .unenrolled, message, hint: "Ask your administrator for an invite, and run: curfew signin INVITE",
+            .unenrolled, message, hint: Failure.inviteHint,
             reason: reason)
     }
 
-    static func wrong(_ factor: Factor, attemptsLeft: Int) -> Failure {
+    static let foreignState = lostKey(
+        "The data here is damaged, or was made with another device's key, so it cannot be opened.")
+}
+
+extension Enrolment {
+    /// With single sign-on the password is this device's own, and is called a passcode.
+    func noun(of factor: Factor) -> String {
+        factor == .password && file.current.kind == .sso ? "passcode" : factor.noun
+    }
+
+    func wrong(_ factor: Factor, attemptsLeft: Int) -> Failure {
         let left = "\(counted(attemptsLeft, "attempt")) left before"
         let hint =
             switch (factor, attemptsLeft) {
             case (.password, 0): "That was the last attempt. Connect to a network and run: curfew signin"
             case (.password, _): "\(left) you need to sign in again."
-            case (_, 0): "That was the last attempt, so it was removed. Unlock with your password."
+            case (_, 0): "That was the last attempt, so it was removed. Unlock with your \(noun(of: .password))."
             default: "\(left) it is removed."
             }
-        return Failure(.wrongFactor, "The \(factor.noun) is wrong.", hint: hint, attemptsLeft: attemptsLeft)
+        return Failure(.wrongFactor, "The \(noun(of: factor)) is wrong.", hint: hint, attemptsLeft: attemptsLeft)
     }
-
-    static let foreignState = lostKey(
-        "The data here is damaged, or was made with another device's key, so it cannot be opened.")
 }

@@ -101,9 +101,10 @@ final class Keeper: Sendable {
             if !state.isClosed { note(step, of: event, after: before) }
             if hasNewSignals { step.actions.append(.checkIn(first: false)) }
             if step.storage != .none, let problem = store(step, in: &state), step.storage == .required {
-                (step, failure) = (before.handle(event.voided, at: now), failure ?? problem)
+                (step, failure) = (before.handle(.unstored(event), at: now), failure ?? problem)
             }
             state.gate = step.gate
+            if case .factorAdded(let factor, _) = event, failure == nil { note(.factorAdd, factor.rawValue) }
 
             if let key, step.gate.scope != nil, failure == nil, !state.isClosed {
                 keys.withLock { if $0?.vault == nil { $0 = key } }
@@ -129,7 +130,6 @@ final class Keeper: Sendable {
         case .attemptFailed: note(.unlockFailed, before.attempting?.rawValue ?? "")
         case .attemptSucceeded(let scope?) where step.refusal == nil:
             note(.unlock, (before.attempting?.rawValue ?? "") + (scope == .fill ? ", for filling" : ""))
-        case .factorAdded(let factor, _) where step.refusal == nil: note(.factorAdd, factor.rawValue)
         case .factorRemoved(let factor): note(.factorRemove, factor.rawValue)
         default: break
         }

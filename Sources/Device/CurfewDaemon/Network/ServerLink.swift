@@ -23,7 +23,8 @@ final class ServerLink: Sendable {
     /// Drawn at each start, so that devices spread over the servers.
     private static let place = UInt.random(in: 0 ... .max)
 
-    /// These move to another server only at their next try. The first three may have taken effect, and would be
+    /// These move to another of the servers only at their next try, though a former address is tried at once.
+    /// The first three may have taken effect, and would be
     /// refused the second time. With the poll, all of a lost server's devices would reach the next one at once.
     private static let triedOnce = [
         DeviceRoutes.prove.path, DeviceRoutes.changePassword.path, DeviceRoutes.write.path, DeviceRoutes.wait.path,
