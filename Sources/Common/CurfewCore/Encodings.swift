@@ -9,14 +9,14 @@ extension [UInt8] {
 
     package var base64URL: String {
         let (digits, spare) = (Self.base64Digits, (3 - count % 3) % 3)
-        let padded = self + repeatElement(0, count: spare)
-        return String(unsafeUninitializedCapacity: padded.count / 3 * 4) { text in
-            for group in 0..<padded.count / 3 {
-                let bits =
-                    Int(padded[3 &* group]) << 16 | Int(padded[3 &* group &+ 1]) << 8 | Int(padded[3 &* group &+ 2])
+        let groups = (count + spare) / 3
+        return String(unsafeUninitializedCapacity: 4 * groups) { text in
+            for group in 0..<groups {
+                func byte(_ index: Int) -> Int { 3 &* group &+ index < count ? Int(self[3 &* group &+ index]) : 0 }
+                let bits = byte(0) << 16 | byte(1) << 8 | byte(2)
                 for index in 0..<4 { text[4 &* group &+ index] = digits[bits &>> (18 &- 6 &* index) & 63] }
             }
-            return padded.count / 3 * 4 - spare
+            return 4 * groups - spare
         }
     }
 

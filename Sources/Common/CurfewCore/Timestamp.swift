@@ -44,5 +44,7 @@ package struct Timestamp: Codable, Equatable, Sendable {
 }
 
 extension Comparable {
-    package func clamped(to range: ClosedRange<Self>) -> Self { min(max(self, range.lowerBound), range.upperBound) }
+    @inlinable package func clamped(to range: ClosedRange<Self>) -> Self {
+        min(max(self, range.lowerBound), range.upperBound)
+    }
 }

@@ -18,12 +18,11 @@ extension Message {
 /// A message whose signature was checked. Only `JWS.verify` makes one.
 package struct Verified<Payload: Message>: Sendable {
     package let payload: Payload
-    package let compact: String
+    private let bytes: Bytes
 
-    fileprivate init(payload: Payload, compact: String) {
-        self.payload = payload
-        self.compact = compact
-    }
+    fileprivate init(payload: Payload, bytes: Bytes) { (self.payload, self.bytes) = (payload, bytes) }
+
+    package var compact: String { String(decoding: bytes, as: UTF8.self) }
 }
 
 /// A compact JWS that has been split but is not yet believed.
@@ -44,17 +43,18 @@ package struct JWS: Sendable {
     }
 
     private let header: Header
-    private let parts: [ArraySlice<UInt8>]
-    private let compact: String
     private let bytes: Bytes
+    /// Any further dot is in the payload, which is then no base64url.
+    private let dots: (first: Int, last: Int)
 
-    package init(_ compact: String) throws(Failure) {
-        (self.compact, bytes) = (compact, Bytes(compact.utf8))
-        parts = bytes.split(separator: UInt8(ascii: "."), maxSplits: 3, omittingEmptySubsequences: false)
-        guard parts.count == 3, let json = Bytes(base64URL: parts[0]),
-            let header = Header.read(json), header.crit == nil
+    package init(_ compact: String) throws(Failure) { try self.init(bytes: Bytes(compact.utf8)) }
+
+    package init(bytes: Bytes) throws(Failure) {
+        let dot = UInt8(ascii: ".")
+        guard let first = bytes.firstIndex(of: dot), let last = bytes.lastIndex(of: dot), first < last,
+            let json = Bytes(base64URL: bytes[..<first]), let header = Header.read(json), header.crit == nil
         else { throw Self.refusal("is not a compact JWS") }
-        self.header = header
+        (self.header, self.bytes, dots) = (header, bytes, (first, last))
     }
 
     /// What the sender claims that it is.
@@ -80,16 +80,18 @@ package struct JWS: Sendable {
     package func verify<Payload: Message>(_ type: Payload.Type, _ algorithm: SignatureAlgorithm, key: Bytes)
         throws(Failure) -> Verified<Payload>
     {
-        guard header.alg == algorithm.rawValue, let signature = Bytes(base64URL: parts[2]),
-            algorithm.isValid(signature, of: Bytes(bytes[..<parts[1].endIndex]), publicKey: key)
+        guard header.alg == algorithm.rawValue, let signature = Bytes(base64URL: bytes[(dots.last + 1)...]),
+            algorithm.isValid(signature, of: Bytes(bytes[..<dots.last]), publicKey: key)
         else { throw Self.refusal("does not carry a valid signature") }
-        return Verified(payload: try unverified(type), compact: compact)
+        return Verified(payload: try unverified(type), bytes: bytes)
     }
 
     /// For the one case with no key to check against: telling a device that it is unknown.
     package func unverified<Payload: Message>(_ type: Payload.Type) throws(Failure) -> Payload {
         guard header.typ == Payload.type else { throw Self.refusal("is not a \(Payload.type)") }
-        guard let json = Bytes(base64URL: parts[1]) else { throw Self.refusal("is not a compact JWS") }
+        guard let json = Bytes(base64URL: bytes[(dots.first + 1)..<dots.last]) else {
+            throw Self.refusal("is not a compact JWS")
+        }
         if let payload = Payload(plain: json) { return payload }
         return try JSON.decode(Versioned<Payload>.self, from: json).payload
     }

@@ -17,7 +17,9 @@ struct PlainReader {
     var isAtEnd: Bool { place == bytes.count }
 
     mutating func take(_ literal: StaticString) -> Bool {
-        let isNext = literal.withUTF8Buffer { bytes[place...].starts(with: $0) }
+        let isNext = literal.withUTF8Buffer { wanted in
+            wanted.count <= bytes.count - place && wanted.indices.allSatisfy { bytes[place &+ $0] == wanted[$0] }
+        }
         if isNext { place += literal.utf8CodeUnitCount }
         return isNext
     }

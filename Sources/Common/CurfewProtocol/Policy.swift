@@ -6,7 +6,9 @@ package enum Protection: String, CaseIterable, Codable, Sendable {
     case software, tpm
     case attestedTPM = "attested_tpm"
 
-    package func meets(_ minimum: Protection) -> Bool { Self.allCases.drop { $0 != minimum }.contains(self) }
+    package func meets(_ minimum: Protection) -> Bool {
+        self == minimum || minimum == .software || self == .attestedTPM
+    }
 }
 
 /// The part of a policy that a device enforces, which each lease carries. Nil is off or unlimited.

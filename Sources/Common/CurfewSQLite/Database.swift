@@ -5,15 +5,20 @@ import Glibc
 
 /// One connection, in WAL mode with full syncs. It is for one thread at a time.
 package final class Database: SQLConnection, @unchecked Sendable {
+    private static let configured = curfew_configure_sqlite()
+
     private let handle: OpaquePointer?
     package let name: String
     private var checkpointer: Checkpointer?
     private var statements: [String: OpaquePointer] = [:]
+    /// Spares hashing the text of a statement that is run again and again.
+    private var last: (sql: String, statement: OpaquePointer)?
 
     /// An `exclusive` database is closed to other processes. Its WAL index is in memory, and its WAL outlives it,
     /// so that it opens on a full disk.
     package init(path: String, create: Bool, exclusive: Bool = false) throws {
         name = path
+        _ = Self.configured
         // SQLite gives its side files the mode of this one, so it is made here as a private file.
         if create, try !Files.exists(path) { _ = try Files.openOrCreate(path) }
         var handle: OpaquePointer?
@@ -95,6 +100,8 @@ package final class Database: SQLConnection, @unchecked Sendable {
     }
 
     private func prepared(_ sql: String) throws -> OpaquePointer? {
+        if let last, last.sql == sql { return last.statement }
+        defer { last = statements[sql].map { (sql, $0) } }
         if let statement = statements[sql] { return statement }
         var statement: OpaquePointer?
         try check(sqlite3_prepare_v3(handle, sql, -1, UInt32(SQLITE_PREPARE_PERSISTENT), &statement, nil))

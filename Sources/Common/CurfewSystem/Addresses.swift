@@ -23,8 +23,9 @@ package struct IPAddress: Hashable, Sendable {
     package var isLoopback: Bool { isV4 ? bytes[12] == 127 : bytes == Bytes(repeating: 0, count: 15) + [1] }
 
     package var text: String {
+        if isV4 { return "\(bytes[12]).\(bytes[13]).\(bytes[14]).\(bytes[15])" }
         var text = [CChar](repeating: 0, count: 64)
-        inet_ntop(isV4 ? AF_INET : AF_INET6, isV4 ? Bytes(bytes.suffix(4)) : bytes, &text, 64)
+        inet_ntop(AF_INET6, bytes, &text, 64)
         return String(decoding: text.prefix { $0 != 0 }.map(UInt8.init(bitPattern:)), as: UTF8.self)
     }
 }

@@ -3,16 +3,20 @@ import CurfewCore
 import CurfewSQLite
 
 /// An enrolment as it was read, outside any transaction.
-package struct Sighting: Sendable {
+package final class Sighting: Sendable {
     package let enrolment: Enrolment
     let number: Int64
     /// Grows with each change to the row or to its user.
     let revision: Int64
+
+    fileprivate init(enrolment: Enrolment, number: Int64, revision: Int64) {
+        (self.enrolment, self.number, self.revision) = (enrolment, number, revision)
+    }
 }
 
 /// The usual check-in, which moves a lease on and changes nothing else. It is decided beside other work, and stored
 /// only if what it was decided on still holds.
-package struct Renewal: Sendable {
+package final class Renewal: Sendable {
     fileprivate let sighting: Sighting
     fileprivate let activity: Activity
     fileprivate let chip: ChipLease?

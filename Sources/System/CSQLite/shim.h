@@ -8,3 +8,6 @@ static inline int curfew_bind_text(sqlite3_stmt *statement, int index, const cha
 static inline int curfew_bind_blob(sqlite3_stmt *statement, int index, const void *bytes, sqlite3_uint64 size) {
     return sqlite3_bind_blob64(statement, index, size ? bytes : "", size, SQLITE_TRANSIENT);
 }
+
+// Counting memory takes one lock, shared by all connections, at each allocation. The call is variadic.
+static inline int curfew_configure_sqlite(void) { return sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); }

@@ -15,7 +15,7 @@ struct Call: Sendable {
         head.query.cut(at: "=").flatMap { $0.before == DeviceRoutes.keySetParameter ? Int64($0.after) : nil } ?? 0
     }
 
-    func message() throws -> JWS { try JWS(String(decoding: body, as: UTF8.self)) }
+    func message() throws -> JWS { try JWS(bytes: body) }
 }
 
 struct Endpoint: Sendable {
