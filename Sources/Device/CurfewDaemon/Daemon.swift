@@ -60,7 +60,7 @@ package final class Daemon: Sendable {
 
     private func lock(_ user: UInt32?) {
         let locking = accounts.current.filter { $0.key == user ?? $0.key }.values
-        for account in locking { _ = (try? account.enrolment())?.keeper.lock() }
+        for account in locking { account.lock() }
         for account in locking { account.loans.waitUntilReturned() }
         // Before a sleep, which logind delays for five seconds at most, `on_lock` gets a moment too.
         guard user == nil else { return }

@@ -99,8 +99,6 @@ package struct Gate: Sendable {
     package internal(set) var scope: Scope?
     /// Tells one stretch of being unlocked from the next.
     package internal(set) var opening = 0
-    /// Counts sleeps and requests to lock, even while it is locked. Each means that the person may have left.
-    package fileprivate(set) var departures = 0
     var holds = 0
     package internal(set) var attempting: Factor?
     /// What the probes found just before this step.
@@ -154,7 +152,6 @@ extension Gate.Step {
         let (slept, wasSet, mustStore) = gate.advance(to: reading)
         isNewBoot = gate.state.floor.boots != boots
         if wasSet { clockChange = reading.wall - before.wall - (reading.boottime - before.boottime) }
-        if slept { gate.departures += 1 }
         if mustStore { store(.wanted) }
         if gate.state.sinceMilestone >= Gate.milestoneInterval { markMilestone() }
         if slept || wasSet { actions.append(.checkIn(first: slept)) }
@@ -239,7 +236,6 @@ extension Gate.Step {
         case .holdEnded(let opening):
             if opening == gate.opening { gate.holds -= 1 }
         case .lock:
-            gate.departures += 1
             lock()
         case .end(let ending):
             end(ending)

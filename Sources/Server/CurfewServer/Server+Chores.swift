@@ -4,7 +4,8 @@ import CurfewSystem
 extension Server {
     func startChores() -> [Task<Void, Never>] {
         [
-            every(1, followRotation), every(1, followJournal), every(2, survey), every(10, tidy),
+            every(1, followRotation), every(1, followJournal), every(1, followCheckIns), every(2, survey),
+            every(10, tidy),
             every(60, addCheckpoint),
         ]
             + (provider.map { provider in
@@ -48,6 +49,12 @@ extension Server {
         let (written, stored) = (journal.written.current, try store.glance { try $0.lastJournalEntry() })
         if written > stored { try await store.write { _ in } }
         if written < stored, journal.failure == nil { try await offload(journal.catchUp) }
+    }
+
+    @Sendable private func followCheckIns() async throws {
+        if markFile.isBehind { try await offload(markFile.save) }
+        guard let mark = store.lastCheckIn.current, try store.glance({ try $0.hasLost(mark) }) else { return }
+        try await store.write { _ in }
     }
 
     @Sendable private func survey() async throws { try await store.surveyIfDue(at: Clocks.wallSeconds) }

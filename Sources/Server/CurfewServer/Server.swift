@@ -10,6 +10,7 @@ package final class Server: Sendable {
     let store: Store
     let master: MasterKey
     let journal: Journal
+    let markFile: MarkFile
     let polls = LongPolls()
     let limiter: RateLimiter
     let metrics = Metrics()
@@ -36,8 +37,8 @@ package final class Server: Sendable {
         for chore in chores { chore.cancel() }
         try await offload(http.stop)
         try? await server.addCheckpoint()
-        try? await server.store.write { try $0.journalMark() }
         try await offload(server.store.close)
+        do { try server.markFile.save() } catch { log(Failure(error).message) }
         log("Stopped.")
     }
 
@@ -47,6 +48,7 @@ package final class Server: Sendable {
         (configuration, store, master, journal) = (opened.configuration, opened.store, opened.master, opened.journal)
         if configuration.logsJSON { isLogJSON.withLock { $0 = true } }
         (limiter, provider) = (RateLimiter(perSecond: configuration.rateLimit), configuration.sso.map(Provider.init))
+        markFile = MarkFile(path: "\(folder.path)/last-checkin", of: store)
         try await store.write(opened.journal.replayIfAhead)
         let (urls, pin, last) = (
             configuration.urls, configuration.pin, try store.read { try Identity($0, opened.master) }.current

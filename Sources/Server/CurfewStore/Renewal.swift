@@ -23,7 +23,7 @@ package final class Renewal: Sendable {
     fileprivate let policyVersion: Int64
 
     /// Of the row once this is stored.
-    var mark: CheckInMark { CheckInMark(number: sighting.number, revision: sighting.revision + 1) }
+    var mark: CheckInMark { CheckInMark(enrolment: sighting.enrolment.id, revision: sighting.revision + 1) }
 
     /// Nil if more has changed.
     package init?(_ sighting: Sighting, to after: Enrolment, under policies: Policies) {

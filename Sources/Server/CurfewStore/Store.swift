@@ -9,7 +9,7 @@ import Glibc
 package final class Store: Sendable {
     /// The `reason` of a failure to reach the database.
     package static let awayReason = "database_away"
-    private static let gatheringMicroseconds: UInt32 = 1500
+    private static let gatheringMicroseconds: UInt32 = 750
     package static let stopping = Failure(.serverUnreachable, "The server is stopping.", hint: "Try again shortly.")
 
     /// Runs inside the transaction, and returns what to do once that is committed.
@@ -37,6 +37,8 @@ package final class Store: Sendable {
     private let outage = Guarded<Failure?>(nil)
     private let newswire: Newswire?
     private let recentPolicies = Guarded<Policies?>(nil)
+    /// The last that this server stored in PostgreSQL. A write that finds it lost moves each "ends by".
+    package let lastCheckIn = Guarded<CheckInMark?>(nil)
     let survey = Guarded<Survey?>(nil)
 
     /// `onNews` is called after each commit, by any server, that gave devices something to learn, and `onJournal` after
@@ -54,12 +56,12 @@ package final class Store: Sendable {
         } else {
             newswire = nil
         }
-        try Host.spawnThread { [queue, recentPolicies] in
+        try Host.spawnThread { [queue, recentPolicies, lastCheckIn] in
             while let batch = queue.wait(for: Self.nextBatch), !batch.isEmpty {
                 // A commit costs as much as several check-ins, so under load more of them are let share the next.
                 defer { if batch.renewals.count > 1 { usleep(Self.gatheringMicroseconds) } }
                 do {
-                    let answer = try Self.commit(batch, with: writer, after: beforeWriting)
+                    let answer = try Self.commit(batch, with: writer, since: lastCheckIn, after: beforeWriting)
                     if let policies = writer.lastPolicies { recentPolicies.withLock { $0 = policies.resolved } }
                     if writer.news != News() { onNews?(writer.news) }
                     if writer.hasJournalled { onJournal() }
@@ -149,11 +151,13 @@ package final class Store: Sendable {
     }
 
     /// Returns what answers the batch.
-    private static func commit(_ batch: Batch, with tables: Tables, after prepare: (Tables) -> Void) throws -> () ->
+    private static func commit(
+        _ batch: Batch, with tables: Tables, since lastCheckIn: Guarded<CheckInMark?>, after prepare: (Tables) -> Void
+    ) throws -> () ->
         Void
     {
         (tables.news, tables.hasJournalled, tables.checkedIn) = (News(), false, nil)
-        let hasGoneBack = try tables.hasLostLastCheckIn()
+        let hasGoneBack = try tables.hasLost(lastCheckIn.current)
         let access: SQLAccess = batch.jobs.isEmpty && !hasGoneBack ? .swapping : .writing
         let (answer, mark) = try tables.database.transaction(access) {
             if hasGoneBack { try tables.assumeLeasesIssued(at: Clocks.wallSeconds) }
@@ -167,11 +171,12 @@ package final class Store: Sendable {
                 for answer in answers { answer() }
                 for (waiting, isStored) in zip(batch.renewals, stored) { waiting.answer.resume(returning: isStored) }
             }
+            guard tables.database is Postgres else { return (answer, CheckInMark?.none) }
             let renewed = zip(batch.renewals, stored).first { $1 }?.0.renewal.mark
             return (answer, try renewed ?? tables.checkedIn.flatMap(tables.mark))
         }
         if hasGoneBack { log("The database has lost check-ins, so each lease is taken to have been renewed just now.") }
-        if hasGoneBack || mark != nil { tables.lastCheckIn = mark }
+        if hasGoneBack || mark != nil { lastCheckIn.withLock { $0 = mark } }
         return answer
     }
 }

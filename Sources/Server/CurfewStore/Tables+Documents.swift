@@ -68,8 +68,8 @@ extension Tables {
     package func hasLeftovers(at now: Int64) throws -> Bool {
         let sql =
             ["files", "staged", "open_signins"].map { "SELECT 1 FROM \($0) WHERE expires <= ?1" }
-            .joined(separator: " UNION ALL ") + " LIMIT 1"
-        return try database.first(sql, now) { _ in true } ?? false
+            .joined(separator: " UNION ALL ") + " UNION ALL SELECT 1 FROM throttles WHERE last < ?2 LIMIT 1"
+        return try database.first(sql, now, now - SignInThrottle.memory) { _ in true } ?? false
     }
 
     /// Deletes a little of what nothing needs, so that other writes never wait long.

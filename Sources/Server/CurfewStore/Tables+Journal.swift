@@ -28,9 +28,6 @@ extension Tables {
         hasJournalled = true
     }
 
-    /// An entry that changes nothing. A copy of the database that lacks it is known to be an older one.
-    package func journalMark() throws { try journal("checkpoints", "seq", Int64(-1)) }
-
     package func lastJournalEntry() throws -> Int64 {
         try database.first("SELECT max(seq) FROM journal") { $0.integer() } ?? 0
     }

@@ -11,9 +11,8 @@ package final class Tables: @unchecked Sendable {
     var news = News()
     /// Whether the transaction has added to the journal.
     var hasJournalled = false
-    /// An enrolment that the transaction has saved, and one that the last such commit did.
+    /// An enrolment that the transaction has saved.
     var checkedIn: String?
-    var lastCheckIn: CheckInMark?
     private(set) var lastPolicies: (stored: Bytes, resolved: Policies)?
 
     init(_ database: any SQLConnection, survey: Guarded<Survey?>) { (self.database, self.survey) = (database, survey) }

@@ -32,6 +32,14 @@ import Testing
         #expect(try device.status().factors == ["password"] && device.unlock().status == 0)
     }
 
+    @Test func aLockEndsAFirstSignInToo() throws {
+        let (site, device) = try (Site(), Device())
+        let begun = try device.launch("signin", [site.addUser().invite])
+        #expect(try begun.nextLine().prompt == "new_password")
+        try device.run("lock")
+        #expect(try begun.finish(typing: ["a long enough password"]).summary == "3 locked")
+    }
+
     private func wrappers(on device: Device) throws -> Int {
         try device.folder.read(device.stateFile("enrolment")).matches(of: /"factor":/).count
     }

@@ -37,12 +37,20 @@ import Testing
         #expect(!site.server.log.contains("another history"))
     }
 
-    @Test(arguments: [true, false]) func aLeaseThatWasLostStillCountsInEndsBy(isRunning: Bool) throws {
+    @Test(arguments: ["running", "stopped", "killed"]) func aLeaseThatWasLostStillCountsInEndsBy(server: String) throws
+    {
         try site.server.shift(wall: 3600)
         let verdict = try device.checkIn()
-        if !isRunning { try site.server.stop() }
+        if server == "stopped" { try site.server.stop() }
+        if server == "killed" {
+            let revision = try site.query("SELECT revision FROM enrolments")
+            try eventually("it is noted") {
+                try site.folder.read("server/last-checkin").contains("\"revision\":\(revision)")
+            }
+            site.server.kill()
+        }
         try putBack()
-        if !isRunning { try site.start() }
+        if server != "running" { try site.start() }
         try site.admin("device revoke", device.id)
         let end = try verdict.time + #require(verdict.lease?.durationSeconds)
         #expect(try Int64(site.query("SELECT ends_by FROM enrolments")) ?? 0 >= end)

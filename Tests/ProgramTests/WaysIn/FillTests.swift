@@ -1,4 +1,5 @@
 import CurfewCore
+import CurfewKit
 import CurfewRig
 import CurfewSystem
 import Testing
@@ -39,6 +40,16 @@ import Testing
         #expect(try device.run("unlock --scope fill").json.scope == "all" && fill(device) == "amara newer")
         try device.run("checkin").success()
         #expect(try site.events("--type read").contains("read ward/mail"))
+    }
+
+    @Test func aProgramSeesThatItCanFillWhileLocked() async throws {
+        let site = try Site()
+        let device = try device(at: site)
+        let client = CurfewClient(socket: device.folder["socket"])
+        #expect(try await !client.status().canFill)
+        try device.run("unlock --scope fill", typing: [device.person.password]).success()
+        let status = try await client.status()
+        #expect(status.canFill && status.state == .locked)
     }
 
     @Test(arguments: [

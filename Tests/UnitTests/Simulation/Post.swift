@@ -101,11 +101,11 @@ struct Post {
 
     /// Shipped code has no way to make a `Verified` but the verifier, so this borrows its layout.
     private func unsigned<Payload: Message>(_ payload: Payload) -> Verified<Payload> {
-        unsafeBitCast(Unsigned(payload: payload, compact: ""), to: Verified<Payload>.self)
+        unsafeBitCast(Unsigned(payload: payload, bytes: []), to: Verified<Payload>.self)
     }
 }
 
 private struct Unsigned<Payload: Message> {
     let payload: Payload
-    let compact: String
+    let bytes: Bytes
 }

@@ -33,6 +33,8 @@ final class Account: Sendable {
     let errands = Chore()
     /// Held while files and keys are destroyed.
     let erasing = Guarded(())
+    /// How often it was told to lock, whether or not anything was open.
+    let locks = Guarded(0)
     let user: UInt32
     private let loading = Guarded(())
     private let isTurnTaken = Guarded(false)
@@ -69,6 +71,13 @@ final class Account: Sendable {
             default: .unenrolled(after: state.ledger.value.lastEnding)
             }
         }
+    }
+
+    /// Returns whether it was unlocked.
+    @discardableResult
+    func lock() -> Bool {
+        locks.withLock { $0 += 1 }
+        return (try? enrolment())?.keeper.lock() ?? false
     }
 
     func status() -> StatusReport {

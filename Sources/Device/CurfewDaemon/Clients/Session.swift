@@ -36,7 +36,7 @@ struct Session {
         case .removeFactor: try reply(changed: removeFactor())
         case .doctor: try client.send(WireReply(findings: Doctor(account: account).examine()))
         case .lock:
-            let isChanged = (try? account.enrolment())?.keeper.lock() ?? false
+            let isChanged = account.lock()
             account.loans.waitUntilReturned()
             try reply(changed: isChanged)
         case .checkin:
@@ -67,10 +67,10 @@ struct Session {
     /// For a command that asks one question after another. A lock or a sleep ends it, or whoever came to the device next
     /// could finish it with what the user had already typed.
     private var attended: Session {
-        guard let keeper = try? account.enrolment().keeper else { return self }
         var session = self
-        session.client.requireAttendance = { [departures = keeper.gate.departures] in
-            guard keeper.gate.departures != departures else { return }
+        let (locks, asleep) = (account.locks.current, account.machine.now.asleep)
+        session.client.requireAttendance = { [account] in
+            guard account.locks.current != locks || account.machine.now.asleep - asleep > 1000 else { return }
             throw Failure(
                 .locked, "This device locked or slept meanwhile, so nothing was changed.", hint: "Start again.")
         }

@@ -16,6 +16,7 @@ final class Journal: Sendable {
     private let end = Guarded<End?>(nil)
     /// The number of the last entry that is known to be in the file.
     let written = Guarded<Int64>(0)
+    private let nextReplay = Guarded(Deadline.after(seconds: 0))
     private let state = Guarded((store: Store?.none, isWriting: false, failure: Failure?.none))
 
     init(path: String, master: MasterKey) { (self.path, self.master) = (path, master) }
@@ -57,12 +58,20 @@ final class Journal: Sendable {
     }
 
     /// PostgreSQL can go back while the server runs, and a write that came before the replay would start another
-    /// history. A replay that fails holds up no write, and waits until the file is next read.
+    /// history. A replay that fails holds up no write, and is not tried again for a minute, as check-ins wait for it.
     @Sendable func mend(_ tables: Tables) {
-        guard let known = try? tables.lastJournalEntry(), written.current > known else { return }
+        guard nextReplay.current.hasPassed, let known = try? tables.lastJournalEntry(), written.current > known else {
+            return
+        }
+        guard lastSeq > known else {
+            return report(
+                Failure(
+                    .failed, "The database has lost changes, and \(path) cannot be read to replay them.",
+                    hint: "Bring its storage back before you change anything."))
+        }
         do { try tables.attempt { try replayIfAhead(of: tables) } } catch {
             report(Failure(error))
-            if Failure(error).code == .invalidInput { written.withLock { $0 = 0 } }
+            if Failure(error).reason != Store.awayReason { nextReplay.withLock { $0 = .after(seconds: 60) } }
         }
     }
 

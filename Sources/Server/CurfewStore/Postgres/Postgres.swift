@@ -11,10 +11,11 @@ final class Postgres: SQLConnection {
         let types: [Oid]
     }
 
-    /// A server that freezes must not keep the writers' lock, and a commit must be on disk before it is answered.
+    /// A server that freezes or loses its power must keep no lock, and a commit must be on disk before it is answered.
     /// Each frequent query has an index, and a plan made while a table was small must not scan it later.
     private static let settings = """
         SET idle_in_transaction_session_timeout = '30s'; SET enable_seqscan = off; SET jit = off;
+        SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3;
         SET client_min_messages = error; SET default_transaction_isolation = 'read committed';
         SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
         """
