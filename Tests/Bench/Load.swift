@@ -7,10 +7,18 @@ struct Load {
     static let seconds = 4
 
     private static let script = """
-        local requests, last = {}, 0
+        local requests, last, started = {}, 0, 0
+        function setup(thread)
+            thread:set("share", started)
+            started = started + 1
+        end
         function init(arguments)
+            local count = 0
             for line in io.lines(arguments[1]) do
-                requests[#requests + 1] = wrk.format(line == "" and "GET" or "POST", nil, nil, line)
+                count = count + 1
+                if line == "" or count % tonumber(arguments[2]) == share then
+                    requests[#requests + 1] = wrk.format(line == "" and "GET" or "POST", nil, nil, line)
+                end
             end
         end
         function request()
@@ -47,9 +55,12 @@ struct Load {
         let file = try Files.openOrCreate(folder["bodies"])
         try file.store(bodies, at: 0)
         Host.raiseFileLimit()
+        // With a handshake for each request, one thread of wrk would be the limit.
+        let threads = headers.contains("Connection: close") ? 2 : 1
         let options = [
-            "-t1", "-c\(connections)", "-d\(seconds)s", "--timeout=99s", "-s", try folder.write("load.lua", script),
+            "-t\(threads)", "-c\(connections)", "-d\(seconds)s", "--timeout=99s", "-s",
+            try folder.write("load.lua", script),
         ]
-        return try Child(["wrk"] + options + headers.flatMap { ["-H", $0] } + [url, "--", file.name])
+        return try Child(["wrk"] + options + headers.flatMap { ["-H", $0] } + [url, "--", file.name, "\(threads)"])
     }
 }

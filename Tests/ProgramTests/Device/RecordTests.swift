@@ -5,6 +5,7 @@ import CurfewKit
 import CurfewProtocol
 import CurfewRig
 import CurfewSQLite
+import CurfewSystem
 import Testing
 
 @Suite(.blocking) struct RecordTests {
@@ -68,17 +69,32 @@ import Testing
         #expect(try device.run("get", decomposed).json.fields == ["a b": "@x=\n", "empty": ""])
     }
 
-    @Test func aLargeCollectionComesInPages() throws {
+    @Test func aLargeCollectionComesInPagesAndResumes() throws {
         let site = try Site()
         let device = try site.enrolledDevice()
         try device.daemon.stop()
         for number in 0..<1100 {
             try site.send(AdminRoutes.putRecord, RecordRequest(path: "ward/\(number)", fields: ["n": Blob([1])]))
         }
+        // The link fails after the first page, which is then not asked for again.
+        let link = Guarded((pages: 0, isMended: false))
+        site.network.on("sync") { passage in
+            link.withLock { link in
+                if link.pages > 0, !link.isMended { return false }
+                link.pages += 1
+                return true
+            } ? try passage.forward() : Gateway.lost
+        }
         try device.start()
-        try device.run("sync").success()
+        func count() throws -> Int { try device.run("ls ward").success().records.items.count }
         try device.unlock().success()
-        #expect(try device.run("ls ward").json.records.items.count == 1101)
+        #expect(try device.run("sync").status == 7 && count() == 1)
+        try device.daemon.stop()
+        link.withLock { $0.isMended = true }
+        try device.start()
+        try device.unlock().success()
+        try eventually("it is whole") { try count() == 1101 }
+        #expect(link.current.pages == 3)
         #expect(try site.admin("ls ward").records.items.count == 1101)
     }
 

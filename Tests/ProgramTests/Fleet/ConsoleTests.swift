@@ -24,6 +24,30 @@ import Testing
         #expect(try site.admin("policy show default").policies[0].values.idle_lock == "7m")
     }
 
+    @Test func listsArePagedAndCountedAndEachButtonActs() throws {
+        let site = try Site(shimmed: false, onPostgres: false)
+        let fleet = try Fleet(of: 60, at: site)
+        let (browser, base) = (try enter(site), "https://\(site.place.text)/console")
+        for (list, row) in [("devices", /laptop-\d+/), ("users", />user\d+</)] {
+            let first = try browser.open("\(base)/\(list)").text
+            let after = try #require(first.firstMatch(of: /after=(\w+)/)).1
+            let second = try browser.open("\(base)/\(list)?after=\(after)").text
+            #expect(Set((first + second).matches(of: row).map(\.0)).count == 60 && !second.contains("Next page"))
+        }
+        let form = try browser.open(base).formToken
+        func press(_ page: String, _ values: String) throws {
+            #expect(try browser.open("\(base)/\(page)", "-d", "\(values)&form=\(form)").status < 400)
+        }
+        try press("status", "id=\(Fleet.id(1))&to=suspended")
+        let counts = try browser.open(base).text
+        #expect(counts.contains("<b>60</b>Active") && counts.contains("<b>1</b>Unconfirmed"))
+        try press("user", "name=model&do=reset&reset=password")
+        #expect(try fleet.model.checkIn().verdict == .signInRequired)
+        #expect(try site.admin("user show model").open_invites.items.count == 1)
+        try press("user", "name=model&do=cancel")
+        #expect(try site.admin("user show model").open_invites == [])
+    }
+
     @Test func namesStayTextInPagesAndTheExport() throws {
         let site = try Site(shimmed: false)
         for name in ["<script>\"x", "=1+1"] { try site.admin("user add", name) }

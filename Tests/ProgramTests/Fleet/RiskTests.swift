@@ -101,7 +101,12 @@ import Testing
     }
 
     @Test func stepUpNeedsOneSignIn() throws {
-        let site = try Site(policy: "on_risk=high:step_up")
+        let site = try Site()
+        try site.admin(
+            "policy apply",
+            site.folder.write(
+                "policies",
+                "policies:\n  default:\n    minimum_protection: software\n    on_risk:\n      high: step_up\n"))
         let device = try device(at: site)
         site.network.cut()
         try restart(device, preloading: true)

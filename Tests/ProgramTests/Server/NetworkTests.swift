@@ -79,12 +79,16 @@ import Testing
         try device.wait(until: "unenrolled revoked")
     }
 
-    @Test func aDeviceFollowsAMoveAndSurvivesAMistypedAddress() throws {
+    @Test(arguments: [false, true]) func aDeviceFollowsAMoveAndSurvivesAMistypedAddress(byRotation: Bool) throws {
         let site = try Site()
         let device = try site.enrolledDevice()
         let original = try site.folder.read("server/server.yaml")
         func move(to place: HostAndPort) throws {
             try site.folder.write("server/server.yaml", original.replacing(site.network.place.text, with: place.text))
+            if byRotation {
+                try site.server.stop()
+                try site.operate("keys rotate").success()
+            }
             try site.start()
             for _ in 0..<2 { try device.run("checkin").success() }
             try device.reboot()

@@ -28,6 +28,18 @@ import Testing
         return device
     }
 
+    @Test func aDeviceThatIsRefusedForRiskLetsNobodyLogIn() throws {
+        let site = try Site()
+        let device = try enrolNobody(at: site)
+        #expect(try pam(device, "nobody", "authenticate", device.person.password).status == 0)
+        // The shims are a preloaded library.
+        try site.admin("policy set default on_risk=high:refuse")
+        #expect(try device.run("checkin").summary == "9 forbidden risk")
+        for stage in ["authenticate", "acct_mgmt"] {
+            #expect(try pam(device, "nobody", stage, device.person.password).status != 0)
+        }
+    }
+
     @Test func aLoginPassesTheGateAndSharesItsCounter() throws {
         let site = try Site()
         let device = try enrolNobody(at: site)
