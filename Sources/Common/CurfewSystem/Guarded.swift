@@ -43,6 +43,7 @@ package final class Guarded<Value: ~Copyable>: @unchecked Sendable {
 }
 
 extension Guarded where Value: Copyable {
+    /// Read a collection in `withLock` instead: a copy shares its storage, in a way that sanitizers take for a race.
     package var current: Value {
         pthread_mutex_lock(mutex)
         defer { pthread_mutex_unlock(mutex) }

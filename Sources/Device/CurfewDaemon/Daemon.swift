@@ -30,7 +30,7 @@ package final class Daemon: Sendable {
         log("Listening on \(configuration.socket).")
         stop.wait()
         try? Files.remove(configuration.socket)
-        for account in daemon.accounts.current.values { account.stop() }
+        for account in daemon.accounts.withLock({ Array($0.values) }) { account.stop() }
         log("Stopped.")
     }
 
@@ -59,7 +59,7 @@ package final class Daemon: Sendable {
     }
 
     private func lock(_ user: UInt32?) {
-        let locking = accounts.current.filter { $0.key == user ?? $0.key }.values
+        let locking = accounts.withLock { Array($0.values) }.filter { $0.user == user ?? $0.user }
         for account in locking { account.lock() }
         for account in locking { account.loans.waitUntilReturned() }
         // Before a sleep, which logind delays for five seconds at most, `on_lock` gets a moment too.
@@ -88,7 +88,7 @@ package final class Daemon: Sendable {
     /// The limit is for each user, so that one cannot use up another's share.
     private func admit(_ socket: Descriptor) throws {
         let (user, client) = (try Sockets.peerUser(of: socket), Client(socket))
-        guard clients.current[user, default: 0] < Limits.clientsOfUser else {
+        guard clients.withLock({ $0[user, default: 0] }) < Limits.clientsOfUser else {
             return client.refuse(
                 Failure(
                     .daemonUnreachable, "You have \(Limits.clientsOfUser) connections to curfewd, which is the limit.",

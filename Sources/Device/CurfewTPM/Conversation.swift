@@ -73,7 +73,7 @@ package final class Conversation {
     }
 
     func primary(_ template: TPMPublic, in hierarchy: Handle) throws -> Handle {
-        if let saved = chip.primaries.current[template.bytes] {
+        if let saved = chip.primaries.withLock({ $0[template.bytes] }) {
             var context = try decoded(saved, Tss2_MU_TPMS_CONTEXT_Unmarshal)
             // A saved context ends with a restart or a clearing of the chip.
             if let handle = try? keep({ Esys_ContextLoad(self.context, &context, &$0) }) { return handle }

@@ -12,5 +12,5 @@ struct Watchers: Sendable {
         try body(bell.descriptor)
     }
 
-    func ring() { for bell in bells.current.values { bell.ring() } }
+    func ring() { bells.withLock { for bell in $0.values { bell.ring() } } }
 }

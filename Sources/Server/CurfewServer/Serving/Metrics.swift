@@ -26,7 +26,7 @@ final class Metrics: Sendable {
 
     func text(of server: Server) throws -> String {
         let (census, events) = try server.store.read { try ($0.census(at: Clocks.wallSeconds), $0.lastAuditRow()) }
-        let routes = routes.current.sorted { $0.key < $1.key }
+        let routes = routes.withLock { $0.sorted { $0.key < $1.key } }
         func family(_ name: String, _ type: String, _ help: String, _ samples: [String]) -> [String] {
             ["# HELP curfew_\(name) \(help)", "# TYPE curfew_\(name) \(type)"] + samples.map { "curfew_\(name)\($0)" }
         }
@@ -47,7 +47,7 @@ final class Metrics: Sendable {
             family("request_duration_seconds", "histogram", "Time from a whole request to its reply.", durations),
             family(
                 "verdicts_total", "counter", "Verdicts given at check-ins.",
-                verdicts.current.map { #"{verdict="\#($0.rawValue)"} \#($1)"# }.sorted()),
+                verdicts.withLock { $0.map { #"{verdict="\#($0.rawValue)"} \#($1)"# } }.sorted()),
             family(
                 "devices", "gauge", "Enrolled devices.",
                 [AccessStatus.active, .suspended, .revoked].map {
