@@ -48,7 +48,7 @@ package final class Server: Sendable {
         (configuration, store, master, journal) = (opened.configuration, opened.store, opened.master, opened.journal)
         if configuration.logsJSON { isLogJSON.withLock { $0 = true } }
         (limiter, provider) = (RateLimiter(perSecond: configuration.rateLimit), configuration.sso.map(Provider.init))
-        markFile = MarkFile(path: "\(folder.path)/last-checkin", of: store)
+        markFile = MarkFile(path: folder.lastCheckIn, of: store)
         try await store.write(opened.journal.replayIfAhead)
         let (urls, pin, last) = (
             configuration.urls, configuration.pin, try store.read { try Identity($0, opened.master) }.current

@@ -20,6 +20,7 @@ struct ServerFolder: Sendable {
     var configuration: String { "\(path)/server.yaml" }
     var profile: String { "\(path)/admin.yaml" }
     var database: String { "\(path)/curfew.db" }
+    var lastCheckIn: String { "\(path)/last-checkin" }
     var keys: String { "\(path)/keys" }
     var backupKey: String { "\(path)/backup.key" }
 

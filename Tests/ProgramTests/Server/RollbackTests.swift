@@ -29,6 +29,15 @@ import Testing
         #expect(try device.checkIn().verdict == .revoked)
     }
 
+    /// A running server replaces that file every second, so a backup could find it gone.
+    @Test func aBackupLeavesTheLastCheckInOut() throws {
+        try #require(try Files.exists(site.folder["server/last-checkin"]))
+        try site.operate("backup", site.folder["backup"]).success()
+        let restore = ["restore", site.folder["backup"], "--key", site.folder["server/backup.key"], "--require-signin"]
+        try Child([Checkout.program("curfew-server"), "--dir", site.folder["drill"]] + restore).finish().success()
+        #expect(try !Files.exists(site.folder["drill/last-checkin"]))
+    }
+
     @Test func aWriteThatComesFirstStartsNoOtherHistory() throws {
         try site.admin("device revoke", device.id)
         try putBack()

@@ -39,7 +39,7 @@ package struct Backup: Sendable {
         let others = try (Files.list(folder.path) + Files.list(folder.keys).map { "keys/\($0)" }).filter { name in
             let file = "\(folder.path)/\(name)"
             guard case .file(let size) = try Files.kind(of: file), size <= Limits.record else { return false }
-            return !file.hasPrefix(folder.database) && !name.hasSuffix("lock")
+            return !file.hasPrefix(folder.database) && !file.hasPrefix(folder.lastCheckIn) && !name.hasSuffix("lock")
                 && ![folder.profile, folder.backupKey, server.journal.path].contains(file)
         }
         try server.configuration.database.copy(to: .file(snapshot))
