@@ -73,7 +73,8 @@ package final class IdentityProvider {
 
     package func stop() { process?.stop() }
 
-    /// Adds `NAME@example.org`, and returns their browser, signed in at the provider.
+    /// Adds `NAME@example.org`, and returns their browser, signed in at the provider. No sign-in may be starting
+    /// meanwhile: Glewlwyd's threads share one database connection, and would take each other's row ids.
     package func add(_ name: String, as address: String? = nil) throws -> Browser {
         try send(
             admin, "user/",

@@ -1,5 +1,6 @@
 import CurfewCore
 import CurfewRig
+import Glibc
 import Testing
 
 @Suite(.blocking) struct SingleSignOnTests {
@@ -43,9 +44,8 @@ import Testing
         try provider.remove("amara")
         try device.wait(until: "stale signin_required")
         // Someone else is given the same address.
-        #expect(
-            try approve(device.launch("signin"), in: provider.add("amara2", as: "amara"), passcode: passcode).summary
-                == "9 forbidden")
+        let other = try provider.add("amara2", as: "amara")
+        #expect(try approve(device.launch("signin"), in: other, passcode: passcode).summary == "9 forbidden")
     }
 
     @Test func aRolloutNeedsNoInvite() throws {
@@ -53,9 +53,27 @@ import Testing
         try site.admin("policy set default self_enrol=true")
         try site.admin("user import --sso", site.folder.write("staff.csv", "name\namara@example.org\n"))
         let device = try Device(configuration: "server: https://\(site.place.text)\nfingerprint: \(site.fingerprint)")
-        try approve(device.launch("signin --user amara@example.org"), in: provider.add("amara"), passcode: passcode)
-            .success()
+        let amara = try provider.add("amara")
+        try approve(device.launch("signin --user amara@example.org"), in: amara, passcode: passcode).success()
         #expect(try device.unlock(passcode).json.state == "unlocked")
+    }
+
+    @Test(arguments: [true, false]) func aSignInOutlastsOnlyAShortOutageOfTheProvider(isShort: Bool) throws {
+        let (site, provider) = try siteWithProvider()
+        let (amara, device) = try (provider.add("amara"), Device())
+        let command = try device.launch("signin", [site.admin("user add amara@example.org --sso").invite.text])
+        let page = try command.nextLine().verification_uri.text
+        provider.stop()
+        guard isShort else {
+            #expect(try command.finish().summary == "7 server_unreachable")
+            return #expect(site.server.log.matches(of: /out of reach/).count == 3)
+        }
+        try eventually("a poll fails") { site.server.log.contains("out of reach") }
+        site.server.signal(SIGSTOP)
+        try provider.start()
+        try amara.open(page + "&g_continue")
+        site.server.signal(SIGCONT)
+        #expect(try command.finish(typing: [passcode]).success().account == "sso")
     }
 
     @Test func theConsoleTakesOnlyThoseWithARoleInTheBrowserThatAsked() throws {

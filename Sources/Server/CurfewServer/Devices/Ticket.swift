@@ -29,6 +29,8 @@ struct Ticket: Codable, Sendable {
     var whyUnattested: String?
     var kind = AccountKind.password
     var providerGrant: Provider.Grant?
+    /// How many of the latest polls in a row the provider has failed to answer.
+    var providerMisses: Int?
 
     /// What failures are counted against. A stranger who guesses by name cannot hold up a user's own devices.
     var means: String {

@@ -65,6 +65,7 @@ final class Provider: Sendable {
     enum Answer: Sendable {
         case approved(Person)
         case pending, slower
+        case away(Failure)
     }
 
     private struct Endpoints: Decodable {
@@ -95,15 +96,21 @@ final class Provider: Sendable {
     }
 
     func poll(_ grant: Grant) throws -> Answer {
-        let (reply, tokens) = try token([
-            ("grant_type", "urn:ietf:params:oauth:grant-type:device_code"), ("device_code", grant.deviceCode),
-        ])
+        let (reply, tokens): (HTTPReply, Tokens?)
+        do {
+            (reply, tokens) = try token([
+                ("grant_type", "urn:ietf:params:oauth:grant-type:device_code"), ("device_code", grant.deviceCode),
+            ])
+        } catch {
+            return .away(Failure(error))
+        }
         switch tokens?.error {
         case "authorization_pending": return .pending
         case "slow_down": return .slower
         case "access_denied", "expired_token", "invalid_grant":
             throw Failure(
                 .forbidden, "The sign-in was declined at the provider, or took too long.", hint: "Start it again.")
+        case _ where reply.status >= 500 || reply.status == 429: return .away(trouble(reply))
         default: return .approved(try person(in: tokens, reply, nonce: nil))
         }
     }

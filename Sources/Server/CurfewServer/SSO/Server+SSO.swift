@@ -7,6 +7,7 @@ import CurfewSystem
 extension Server {
     static let noProvider = Failure(
         .forbidden, "This server has no single sign-on.", hint: "Your administrator must add sso to server.yaml.")
+    private static let providerMisses = 3
 
     /// In place of `prove`.
     func pollSSO(_ call: Call) async throws -> SignedReply {
@@ -17,11 +18,18 @@ extension Server {
         var grant = if let known = ticket.providerGrant { known } else { try await offload(provider.startDeviceGrant) }
         grant.interval = (grant.interval ?? 5).clamped(to: 1...60)
         if case .slower = answer { grant.interval? += 5 }
-        ticket.providerGrant = grant
+        var misses = 0
+        // A user who is halfway through the provider's pages should not have to start again for a moment's outage.
+        if case .away(let failure) = answer {
+            misses = (ticket.providerMisses ?? 0) + 1
+            guard misses <= Self.providerMisses else { throw failure }
+            log(failure.message, ["user": ticket.user])
+        }
+        (ticket.providerGrant, ticket.providerMisses) = (grant, misses)
         var progress = SSOProgress(
             nonce: poll.nonce, ticket: try ticket.sealed(under: master),
             uri: grant.verificationUriComplete ?? grant.verificationUri ?? grant.verificationUrl ?? "",
-            code: grant.userCode, waitSeconds: grant.interval ?? 5)
+            code: grant.userCode, waitSeconds: (grant.interval ?? 5) << misses)
         if case .approved(let person) = answer {
             ticket.settleAttestation(answer: poll.challengeAnswer)
             progress.grant = try await store.write { [ticket] tables in
