@@ -63,7 +63,7 @@ struct Doctor {
                 "The clock is \(Durations.spoken(abs(offset))) \(offset > 0 ? "ahead of" : "behind") the server's.",
                 hint: "Put it right while connected. Doing so offline can end the lease early.")
         }
-        guard (try? Files.list("/sys/class/rtc"))?.isEmpty == false else {
+        guard (try? Probes.hasHardwareClock()) == true else {
             return Finding(
                 "clock", .warning, "There is no hardware clock, so time powered off may be lost.",
                 hint: "If the date is wrong after a restart, ask for the policy on_clock_rollback=count_uptime.")

@@ -77,7 +77,9 @@ final class Probes: Sendable {
             : ((Int(value) ?? 0) & (1 << 1 | 1 << 13) == 0 ? "low" : "medium", "/proc/sys/kernel/tainted is \(value)")
     }
 
+    static func hasHardwareClock() throws -> Bool { try !Files.list("/sys/class/rtc").isEmpty }
+
     private static func clock() throws -> Finding? {
-        try Files.list("/sys/class/rtc").isEmpty ? ("high", "/sys/class/rtc is empty") : nil
+        try hasHardwareClock() ? nil : ("high", "/sys/class/rtc is empty")
     }
 }

@@ -1,5 +1,8 @@
 /// One look at the machine's clocks, in milliseconds.
 package struct ClockReading: Equatable, Sendable {
+    /// Differences between the clocks up to this come from reading them one after the other.
+    static let noise: Int64 = 1000
+
     package var boot: String
     /// Time since boot, sleep included.
     package var boottime: Int64
@@ -10,6 +13,8 @@ package struct ClockReading: Equatable, Sendable {
     package init(boot: String, boottime: Int64, asleep: Int64 = 0, wall: Int64) {
         (self.boot, self.boottime, self.asleep, self.wall) = (boot, boottime, asleep, wall)
     }
+
+    package func hasSlept(since earlier: ClockReading) -> Bool { asleep - earlier.asleep > Self.noise }
 }
 
 /// The clock that never goes back.

@@ -88,8 +88,6 @@ package struct Gate: Sendable {
 
     static let storeInterval: Int64 = 60_000
     static let milestoneInterval: Int64 = 3_600_000
-    /// Differences between the clocks up to this come from reading them one after the other.
-    private static let noise: Int64 = 1000
 
     package internal(set) var state: GateState
     private(set) var now: ClockReading
@@ -129,8 +127,8 @@ package struct Gate: Sendable {
     /// Moves every clock on, and says whether the machine slept or had its clock set.
     fileprivate mutating func advance(to reading: ClockReading) -> (slept: Bool, wasSet: Bool, mustStore: Bool) {
         let advance = state.floor.advance(to: reading)
-        let slept = reading.asleep - now.asleep > Self.noise
-        let wasSet = abs(reading.wall - now.wall - (reading.boottime - now.boottime)) > Self.noise
+        let slept = reading.hasSlept(since: now)
+        let wasSet = abs(reading.wall - now.wall - (reading.boottime - now.boottime)) > ClockReading.noise
         now = reading
         unstored += advance.passed
         state.sinceMilestone += advance.passed + advance.jumped
@@ -141,7 +139,7 @@ package struct Gate: Sendable {
             // time allows, so that putting a wrong clock right does not erase the device.
             state.silence += min(advance.jumped, max(0, reading.wall - state.lastHeard - state.silence))
         }
-        let mustStore = advance.isNewBoot || advance.jumped > Self.noise || unstored >= Self.storeInterval
+        let mustStore = advance.isNewBoot || advance.jumped > ClockReading.noise || unstored >= Self.storeInterval
         return (slept || advance.isNewBoot, wasSet, mustStore)
     }
 }

@@ -21,7 +21,7 @@ struct OpenFolder: Sendable {
         guard try Files.exists(folder.file(of: .master)) else {
             throw Failure.invalid(
                 "There is no \(folder.file(of: .master)).",
-                hint: "Copy the keys folder from another server on this database, or restore a backup.")
+                hint: "Copy that file, but not root.key, from another server on this database, or restore a backup.")
         }
         if case .file(let path) = configuration.database, try !Files.exists(path) {
             throw Failure.invalid(

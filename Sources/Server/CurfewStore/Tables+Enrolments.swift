@@ -95,7 +95,7 @@ extension Tables {
     }
 
     package func save(_ enrolment: Enrolment) throws {
-        try save(checkedIn: enrolment)
+        try update(enrolment)
         // Check-ins never change the status, and so need not bring the standing up to date.
         try database.run("UPDATE enrolments SET status = ? WHERE id = ?", enrolment.ownStatus.rawValue, enrolment.id)
         try restate(where: "id = ?", enrolment.id)
@@ -112,8 +112,17 @@ extension Tables {
             """, value)
     }
 
-    /// For what a check-in changes, which is not worth a place in the journal.
-    package func save(checkedIn enrolment: Enrolment) throws {
+    /// What a check-in changes is not worth a place in the journal, except that a restore must not take a chip for
+    /// bound once it has had an approval without an end.
+    package func save(checkedIn enrolment: Enrolment, was before: Enrolment) throws {
+        if enrolment.chipLease?.isBound != before.chipLease?.isBound {
+            try save(enrolment)
+        } else if enrolment != before {
+            try update(enrolment)
+        }
+    }
+
+    private func update(_ enrolment: Enrolment) throws {
         let (facts, activity) = (enrolment.facts, enrolment.activity)
         if enrolment.signedIn != nil { checkedIn = enrolment.id }
         try database.run(

@@ -16,6 +16,10 @@ import Testing
 
     @Test func aDeviceFailsOverAndIsWokenByARevocationThroughTheOtherServer() throws {
         let (site, place, second) = try twoServers()
+        #expect(
+            try site.operate("keys list").json.key_sets.items.last?.other_urls.items.map(\.text) == [
+                "https://\(place.text)"
+            ])
         let device = try site.enrolledDevice()
         second.kill()
         try device.run("checkin").success()
@@ -118,6 +122,23 @@ import Testing
             #expect(try site.operate("move --database", cluster.url(name)).error.message.text.contains(cause))
             #expect(try Cluster.query("SELECT to_regclass('users')", at: cluster.url(name)) == "")
         }
+    }
+
+    @Test func theDoctorSeesAServerThatHasLostItsDatabase() throws {
+        let site = try Site(onPostgres: true)
+        let device = try site.enrolledDevice()
+        try #require(site.cluster).crash()
+        #expect(try device.run("checkin").summary == "7 server_unreachable")
+        let finding = try device.run("doctor").json.checks.items.first { $0.name == "server" }
+        #expect(finding?.status == "warning" && finding?.message.text.contains("its database") == true)
+    }
+
+    @Test func aServerWithoutTheMasterKeyIsNotToldToCopyTheRoot() throws {
+        let site = try Site()
+        try site.server.stop()
+        try Files.remove(site.folder["server/keys/master.key"])
+        let error = try site.operate("run").error
+        #expect(error.message.text.contains("master.key") && error.hint.text.contains("but not root.key"))
     }
 
     @Test func aDatabaseThatHangsGivesRefusalsAndNoHungServer() throws {

@@ -20,7 +20,9 @@ import Testing
         try Child.output("pg_dump", "--clean", "-f", site.folder["dump"], url)
     }
 
-    private func putBack() throws { try Child.output("psql", "-Xq1", "-f", site.folder["dump"], url) }
+    private func putBack(_ dump: String = "dump") throws {
+        try Child.output("psql", "-Xq1", "-f", site.folder[dump], url)
+    }
 
     @Test func aRunningServerReplaysItsRevocations() throws {
         try site.admin("device revoke", device.id)
@@ -36,6 +38,19 @@ import Testing
         let restore = ["restore", site.folder["backup"], "--key", site.folder["server/backup.key"], "--require-signin"]
         try Child([Checkout.program("curfew-server"), "--dir", site.folder["drill"]] + restore).finish().success()
         #expect(try !Files.exists(site.folder["drill/last-checkin"]))
+    }
+
+    /// The first recovery signs an event under a number that the later copy has given to another.
+    @Test func theAuditLogHoldsAfterTwoRecoveriesFromDifferentCopies() throws {
+        for name in ["bela", "chidi"] { try site.admin("user add", name) }
+        try Child.output("pg_dump", "--clean", "-f", site.folder["later"], url)
+        site.server.kill()
+        try putBack()
+        try site.start()
+        try site.server.stop()
+        try putBack("later")
+        try site.start()
+        #expect(try site.attempt("audit verify").status == 0 && site.events("--type restore").count == 1)
     }
 
     @Test func aWriteThatComesFirstStartsNoOtherHistory() throws {

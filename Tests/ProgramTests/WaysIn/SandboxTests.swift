@@ -19,6 +19,13 @@ import Testing
                 && outcome.text.contains("unenrolled (revoked)"), "\(outcome)")
     }
 
+    @Test func itDoesNotStartWithoutWhatMovesItsClocks() throws {
+        let folder = try Scratch()
+        try Child.output("cp", Checkout.program("curfew-sandbox"), folder.path)
+        let outcome = try Child([folder["curfew-sandbox"], "up"]).finish()
+        #expect(outcome.status == 1 && outcome.errors.contains("needs curfew-clockshift.so"), "\(outcome)")
+    }
+
     @Test func eachRebootCounts() throws {
         let outcome = try run(
             """

@@ -92,4 +92,12 @@ struct VaultTests {
         #expect(failure { _ = try SoftwareKeyFile(path: path) }?.code == .invalidInput)
         #expect(try folder.read("notes") == "my notes\n")
     }
+
+    /// With a stamp, the next lease would say that there is nothing to fetch.
+    @Test func anEmptyCacheGetsNoStampFromAConfirmation() throws {
+        let folder = try Scratch()
+        let cache = Cache(path: folder["cache.db"])
+        _ = try cache.update { try $0.confirmMark(at: 5) }
+        #expect(cache.mark == nil)
+    }
 }

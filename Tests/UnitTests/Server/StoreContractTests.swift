@@ -43,6 +43,16 @@ import Testing
         return enrolment
     }
 
+    @Test(arguments: Engine.allCases) func oldThrottlesAreSweptThoughNobodySignsIn(engine: Engine) async throws {
+        try await withStore(engine) { store, _ in
+            let (throttle, now) = (SignInThrottle(failures: 9, last: 10), SignInThrottle.memory + 11)
+            try await store.write { try $0.save(throttle, for: [1]) }
+            #expect(try store.read { try !$0.hasLeftovers(at: now - 1) && $0.hasLeftovers(at: now) })
+            try await store.write { try $0.sweepLeftovers(at: now) }
+            #expect(try store.read { try $0.throttle(for: [1]) == SignInThrottle() && !$0.hasLeftovers(at: now) })
+        }
+    }
+
     @Test(arguments: Engine.allCases) func aFailedWriteSpoilsNoOtherInItsCommit(engine: Engine) async throws {
         try await withStore(engine) { store, _ in
             await withTaskGroup { group in
@@ -109,8 +119,9 @@ import Testing
             (
                 false,
                 {
+                    let before = $0
                     $0.activity.counter = 9
-                    try $1.save(checkedIn: $0)
+                    try $1.save(checkedIn: $0, was: before)
                 }
             ),
             (

@@ -1,4 +1,5 @@
 import CurfewCore
+import CurfewGate
 import CurfewKit
 import CurfewProtocol
 import CurfewSystem
@@ -68,9 +69,9 @@ struct Session {
     /// could finish it with what the user had already typed.
     private var attended: Session {
         var session = self
-        let (locks, asleep) = (account.locks.current, account.machine.now.asleep)
+        let (locks, start) = (account.locks.current, account.machine.now)
         session.client.requireAttendance = { [account] in
-            guard account.locks.current != locks || account.machine.now.asleep - asleep > 1000 else { return }
+            guard account.locks.current != locks || account.machine.now.hasSlept(since: start) else { return }
             throw Failure(
                 .locked, "This device locked or slept meanwhile, so nothing was changed.", hint: "Start again.")
         }

@@ -27,7 +27,7 @@ extension Administration {
             switch message.type {
             case EventBatch.type:
                 try audit.take(message.verify(EventBatch.self, .p256, key: key).payload, from: &before)
-                try tables.save(checkedIn: before)
+                try tables.save(checkedIn: before, was: stored)
                 continue
             case Receipt.type:
                 (decision, keySet) = (

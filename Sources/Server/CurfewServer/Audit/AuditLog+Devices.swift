@@ -10,7 +10,7 @@ extension AuditLog {
             try skip(to: event.number - 1, in: &enrolment)
             // A device can say only what happened on it, and cannot pass an event off as an administrator's.
             let kind = DeviceEvent.Kind(rawValue: event.type)
-            let object = try kind == .read ? name(ofObject: event.note) : nil
+            let object = kind == .read ? name(ofObject: event.note) : nil
             let detail = kind == nil ? "\(event.type) \(event.note)" : object == nil ? event.note : nil
             try record(kind?.rawValue ?? "other", of: enrolment, object: object, detail: detail, at: event.time)
             enrolment.activity.audited = event.number
@@ -47,9 +47,7 @@ extension AuditLog {
         enrolment.activity.flags.insert(.eventsLost)
     }
 
-    /// The names in a user's own collection are not for administrators.
-    private func name(ofObject id: String) throws -> String? {
-        let name = try? tables.object(id: id).flatMap(Library(master: master, tables: tables).lastName)
-        return name?.hasPrefix(Names.own + "/") == true ? Names.own : name
+    private func name(ofObject id: String) -> String? {
+        try? tables.object(id: id).flatMap(Library(master: master, tables: tables).loggedName)
     }
 }

@@ -53,12 +53,7 @@ extension Server {
                 request.payload.lease.flatMap { identity.own(Verdict.self, $0) }
             }
             try finish(&decision, of: before, with: request.payload, tables)
-            // A restore must not take a chip for bound once it has had an approval without an end.
-            if decision.enrolment.chipLease?.isBound != before.chipLease?.isBound {
-                try tables.save(decision.enrolment)
-            } else if decision.enrolment != before {
-                try tables.save(checkedIn: decision.enrolment)
-            }
+            try tables.save(checkedIn: decision.enrolment, was: before)
             if before.activity.acknowledgedLease == nil, request.payload.leaseId != nil {
                 try tables.removeInvites(boundTo: before)
             }

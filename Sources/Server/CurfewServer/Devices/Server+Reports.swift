@@ -11,9 +11,10 @@ extension Server {
     func takeEvents(_ call: Call) async throws -> Empty {
         guard let (id, batch) = try authenticate(call.message(), as: EventBatch.self) else { return Empty() }
         try await store.write { [self] tables in
-            guard var enrolment = try tables.enrolment(id) else { return }
+            guard let before = try tables.enrolment(id) else { return }
+            var enrolment = before
             try audit(tables).take(batch.payload, from: &enrolment)
-            try tables.save(checkedIn: enrolment)
+            try tables.save(checkedIn: enrolment, was: before)
         }
         return Empty()
     }

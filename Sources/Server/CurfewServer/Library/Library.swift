@@ -61,9 +61,13 @@ struct Library {
             }
     }
 
-    /// For the server's log, where the names in a user's own collection do not belong.
+    /// For logs. The names in a user's own collection are not for administrators, so only the collection is given.
+    func loggedName(of object: StoredObject) -> String? {
+        (try? lastName(of: object)).map { $0.hasPrefix(Names.own + "/") ? Names.own : $0 }
+    }
+
     func damage(to object: StoredObject) -> Failure {
-        let name = (try? lastName(of: object)).flatMap { $0.hasPrefix(Names.own + "/") ? nil : $0.quoted }
+        let name = loggedName(of: object).flatMap { $0 == Names.own ? nil : $0.quoted }
         return Failure(
             .corrupt, "The record \(name ?? object.id) is damaged in the database, so its collection cannot be synced.",
             hint: "Put it again or remove it, or restore a backup.")

@@ -52,7 +52,10 @@ final class Journal: Sendable {
 
     /// A database that was put back by hand is brought up to date, as by a restore.
     @Sendable func replayIfAhead(of tables: Tables) throws {
-        guard try lastSeq > tables.lastJournalEntry() else { return }
+        if try lastSeq > tables.lastJournalEntry() { try bringUpToDate(tables) }
+    }
+
+    private func bringUpToDate(_ tables: Tables) throws {
         let replayed = try tables.recover(with: self, master: master)
         log("The database is older than its journal, so \(replayed) entries were replayed.")
     }
@@ -69,7 +72,7 @@ final class Journal: Sendable {
                     .failed, "The database has lost changes, and \(path) cannot be read to replay them.",
                     hint: "Bring its storage back before you change anything."))
         }
-        do { try tables.attempt { try replayIfAhead(of: tables) } } catch {
+        do { try tables.attempt { try bringUpToDate(tables) } } catch {
             report(Failure(error))
             if Failure(error).reason != Store.awayReason { nextReplay.withLock { $0 = .after(seconds: 60) } }
         }
