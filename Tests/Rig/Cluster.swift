@@ -9,7 +9,8 @@ package final class Cluster: Sendable {
     /// The words before each of its programs, which refuse to run as root.
     private let prefix: [String]
 
-    package init() throws {
+    /// A standby is synchronous: its primary commits nothing without it.
+    package init(standbyOf primary: Cluster? = nil) throws {
         folder = try Scratch()
         let version = try Files.list("/usr/lib/postgresql").compactMap { Int($0) }.max() ?? 0
         prefix =
@@ -21,13 +22,24 @@ package final class Cluster: Sendable {
             "--no-sync", "--auth=trust", "--username=curfew", "--encoding=UTF8", "--locale-provider=icu",
             "--icu-locale=en",
         ]
-        try Child(prefix + ["initdb", folder["data"]] + options).finish().success()
+        let make =
+            primary.map { ["pg_basebackup", "-RN", "--checkpoint=fast", "-d", $0.url(), "-D", folder["data"]] }
+            ?? ["initdb", folder["data"]] + options
+        try Child(prefix + make).finish().success()
         try start()
+        guard let url = primary?.url() else { return }
+        try Self.query("ALTER SYSTEM SET synchronous_standby_names = '*'", at: url)
+        try Self.query("SELECT pg_reload_conf()", at: url)
+        try eventually("it follows") { try Self.query("SELECT sync_state FROM pg_stat_replication", at: url) == "sync" }
     }
 
     deinit { try? crash() }
 
-    package func url(_ name: String = "postgres") -> String { "postgres:///\(name)?host=\(folder.path)&user=curfew" }
+    package var host: String { folder.path }
+
+    package func url(_ name: String = "postgres") -> String {
+        "postgres:///\(name)?host=\(host)&user=curfew&connect_timeout=10"
+    }
 
     /// The URL of a new, empty database.
     package func addDatabase() throws -> String {

@@ -171,11 +171,12 @@ final class Postgres: SQLConnection {
     private func connect() throws {
         PQfinish(handle)
         statements = [:]
-        // The URL comes last, so that it can override the others.
+        // The URL comes last, so that it can override the others. It may name a standby too, where a connection made
+        // while the primary was away would stay, and fail at every write.
         let options =
             [
                 "connect_timeout": "3", "keepalives_idle": "10", "keepalives_interval": "3",
-                "tcp_user_timeout": "15000",
+                "tcp_user_timeout": "15000", "target_session_attrs": "primary",
                 "client_encoding": "UTF8", "fallback_application_name": "curfew-server",
             ].map { $0 } + [("dbname", url)]
         let (keys, values) = (options.map { strdup($0.0) } + [nil], options.map { strdup($0.1) } + [nil])

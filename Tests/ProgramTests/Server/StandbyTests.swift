@@ -1,0 +1,47 @@
+import CurfewProtocol
+import CurfewRig
+import Testing
+
+/// A server whose URL names a PostgreSQL primary and its synchronous standby.
+@Suite(.blocking) struct StandbyTests {
+    private let site: Site
+    private let primary: Cluster
+    private let standby: Cluster
+    private let device: FakeDevice
+
+    init() throws {
+        site = try Site(shimmed: false, onPostgres: true)
+        (primary, device) = try (#require(site.cluster), FakeDevice(enrolledAt: site))
+        standby = try Cluster(standbyOf: primary)
+        try site.server.stop()
+        let settings = try site.folder.read("server/server.yaml")
+        try site.folder.write(
+            "server/server.yaml", settings.replacing(primary.host, with: "\(primary.host),\(standby.host)"))
+        try site.start()
+    }
+
+    private func awaitLease() throws {
+        try eventually("it serves again") { (try? device.checkIn().verdict) == .lease }
+    }
+
+    @Test func aFailOverLosesNoLeaseAndNoRevocation() throws {
+        let stolen = try FakeDevice(enrolledAt: site, as: "bela")
+        try site.admin("device revoke", stolen.id)
+        let last = try device.checkIn()
+        try primary.crash()
+        #expect(try Cluster.query("SELECT pg_promote()", at: standby.url()) == "t")
+        let counter = try Cluster.query("SELECT issued_counter FROM enrolments WHERE number = 1", at: standby.url())
+        #expect(Int64(counter) == last.counter)
+        try awaitLease()
+        #expect(try stolen.checkIn().verdict == .revoked && site.attempt("audit verify").status == 0)
+        #expect(!site.server.log.contains("older than its journal") && !site.server.log.contains("lost check-ins"))
+    }
+
+    @Test func aRestartOfThePrimaryLeavesNoConnectionOnTheStandby() throws {
+        try primary.crash()
+        #expect(try site.post("/healthz", nil).status == 503)
+        #expect(throws: (any Error).self) { try device.checkIn() }
+        try primary.start()
+        try awaitLease()
+    }
+}
