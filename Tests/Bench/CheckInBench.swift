@@ -40,24 +40,38 @@ enum CheckInBench {
         return [("curfew_per_second", curfew.perSecond), ("nginx_per_second", peer.perSecond)]
     }
 
-    static let postgres = Bench(name: "postgres", summary: "Check-ins a second with PostgreSQL on the same cores.") {
+    static let postgres = Bench(name: "postgres", summary: "Check-ins and polls a second on each store.") {
         let (site, cluster, ceiling) = try (Site(shimmed: false), Cluster(), measureCeiling())
         let fleet = try Fleet(of: 10_000, at: site)
-        let sqlite = try load(fleet, at: site, below: ceiling)
+        func measure(_ store: String) throws -> [(String, Double)] {
+            let polls = try Load(
+                "https://\(site.place.text)\(DeviceRoutes.wait.path)", bodies: fleet.polls(fleet.size, isBehind: true))
+            let plain = try load(fleet, at: site, below: ceiling)
+            try site.query("UPDATE enrolments SET audited = 0")
+            try site.start()
+            let audited = try load(fleet, at: site, below: ceiling / 2, events: 3)
+            let logged = try Int(site.query("SELECT sum(audited) FROM enrolments")) ?? 0
+            guard logged >= 3 * audited.good else { throw RigError("Only \(logged) events were taken.") }
+            return [
+                ("\(store)_per_second", plain.perSecond), ("\(store)_p99_milliseconds", plain.p99Milliseconds),
+                ("\(store)_with_three_events_per_second", audited.perSecond),
+                ("\(store)_polls_per_second", polls.perSecond),
+            ]
+        }
+        let sqlite = try measure("sqlite")
         try site.move(to: cluster)
-        let postgres = try load(fleet, at: site, below: ceiling)
-        return [
-            ("sqlite_per_second", sqlite.perSecond), ("postgres_per_second", postgres.perSecond),
-            ("postgres_p99_milliseconds", postgres.p99Milliseconds),
-        ]
+        return try sqlite + measure("postgres")
     }
 
     /// The server is killed afterwards, and must have a lease on record for every reply that was counted.
-    static func load(_ fleet: Fleet, at site: Site, below rate: Double, headers: [String] = [], connections: Int = 64)
+    static func load(
+        _ fleet: Fleet, at site: Site, below rate: Double, headers: [String] = [], connections: Int = 64,
+        events: Int64 = 0
+    )
         throws -> Load
     {
         func stored() throws -> Int { try Int(site.query("SELECT sum(revision) FROM enrolments")) ?? 0 }
-        let (before, bodies) = try (stored(), fleet.checkIns(Int(rate) * Load.seconds))
+        let (before, bodies) = try (stored(), fleet.checkIns(Int(rate) * Load.seconds, events: events))
         let url = "https://\(site.place.text)\(DeviceRoutes.checkIn.path)?\(DeviceRoutes.keySetParameter)=1"
         let load = try Load(
             url, bodies: bodies, headers: ["Content-Type: application/jose"] + headers, connections: connections)

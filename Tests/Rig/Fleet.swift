@@ -48,17 +48,27 @@ package final class Fleet {
     }
 
     /// Signed ahead, one on each line, for devices all over the fleet in no order of its tables. Each keeps showing one
-    /// lease, as a device does after a lost reply.
-    package func checkIns(_ count: Int) throws -> Bytes {
-        try lines(count) { id in
+    /// lease, as a device does after a lost reply. With `events`, each carries that many, numbered from 1 on its device.
+    package func checkIns(_ count: Int, events: Int64 = 0) throws -> Bytes {
+        let first = turn + 1
+        return try lines(count) { id in
             var request = model.nextRequest()
+            if events > 0 {
+                let last = Int64((turn - first) / size + 1) * events
+                request.events = EventBatch(
+                    (last - events + 1...last).map {
+                        DeviceEvent(number: $0, time: 0, type: .unlock, note: "password")
+                    },
+                    through: last)
+            }
             (request.enrolment, request.signals) = (id, Self.signals)
             return request
         }
     }
 
-    package func polls(_ count: Int) throws -> Bytes {
-        try lines(count) { _ in Wait(stamp: model.held?.payload.stamp ?? "") }
+    /// One that `isBehind` is answered at once, after the same work.
+    package func polls(_ count: Int, isBehind: Bool = false) throws -> Bytes {
+        try lines(count) { _ in Wait(stamp: isBehind ? "" : model.held?.payload.stamp ?? "") }
     }
 
     private func lines(_ count: Int, _ message: (_ id: String) -> some Message) throws -> Bytes {

@@ -34,10 +34,9 @@ package struct AuditRow: Sendable {
 }
 
 extension Tables {
-    package func append(_ row: AuditRow) throws {
-        try database.step("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row.values + [row.hash]) { _ in
-            true
-        }
+    package func append(_ rows: [AuditRow]) throws {
+        _ = try database.runEach(
+            "INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows.map { $0.values + [$0.hash] })
     }
 
     package func lastAuditRow() throws -> Int64 {

@@ -14,6 +14,17 @@ struct AuditLog {
         var hash = Bytes(repeating: 0, count: 32)
     }
 
+    struct Entry {
+        var type: String
+        var actor: String
+        var user: User?
+        var device: String?
+        var object: String?
+        var detail: String?
+        /// Nil is now.
+        var time: Int64?
+    }
+
     static let server = "server"
     private static let rowsInCheck = 50_000
 
@@ -28,29 +39,33 @@ struct AuditLog {
 
     func record(
         _ type: String, by actor: String, user: User? = nil, device: String? = nil, object: String? = nil,
-        detail: String? = nil, at time: Int64? = nil
+        detail: String? = nil
     ) throws {
-        // A head that was tampered with leaves a hole, so that the next event does not heal it.
-        let (now, last) = try (Clocks.wallSeconds, tables.lastAuditRow())
-        let head = try head().flatMap { $0.seq >= last ? $0 : nil } ?? Head(seq: last + 1)
-        var row = AuditRow(
-            seq: head.seq + 1, time: Timestamp(time ?? now).seconds, received: now, actor: actor, type: type)
-        (row.user, row.device) = (user?.name.folded, device)
-        (row.object, row.collection) = try (object.map(tag), object.map { try tag($0.cut(at: "/")?.before ?? $0) })
-        var packer = Packer()
-        for text in [user?.name, object, detail] { packer.add(sized: Bytes((text ?? "").utf8)) }
-        row.sealed = try master.seal(SecretBytes(copying: packer.bytes), as: .auditEvent, of: "\(row.seq)")
-        row.hash = try hash(of: row, after: head.hash)
-        try tables.append(row)
-        try save(Head(seq: row.seq, hash: row.hash))
+        try record([Entry(type: type, actor: actor, user: user, device: device, object: object, detail: detail)])
     }
 
-    func record(
-        _ type: String, of enrolment: Enrolment, object: String? = nil, detail: String? = nil, at time: Int64? = nil
-    ) throws {
-        try record(
-            type, by: enrolment.user.name, user: enrolment.user, device: enrolment.id, object: object, detail: detail,
-            at: time)
+    /// Any number take the same few queries, for which every other writer waits.
+    func record(_ entries: [Entry]) throws {
+        guard !entries.isEmpty else { return }
+        // A head that was tampered with leaves a hole, so that the next event does not heal it.
+        let (now, last) = try (Clocks.wallSeconds, tables.lastAuditRow())
+        var head = try head().flatMap { $0.seq >= last ? $0 : nil } ?? Head(seq: last + 1)
+        let rows = try entries.map { entry in
+            var row = AuditRow(
+                seq: head.seq + 1, time: Timestamp(entry.time ?? now).seconds, received: now, actor: entry.actor,
+                type: entry.type)
+            (row.user, row.device) = (entry.user?.name.folded, entry.device)
+            row.object = try entry.object.map(tag)
+            row.collection = try entry.object.map { try tag($0.cut(at: "/")?.before ?? $0) }
+            var packer = Packer()
+            for text in [entry.user?.name, entry.object, entry.detail] { packer.add(sized: Bytes((text ?? "").utf8)) }
+            row.sealed = try master.seal(SecretBytes(copying: packer.bytes), as: .auditEvent, of: "\(row.seq)")
+            row.hash = try hash(of: row, after: head.hash)
+            head = Head(seq: row.seq, hash: row.hash)
+            return row
+        }
+        try tables.append(rows)
+        try save(head)
     }
 
     func events(_ query: AuditQuery, limit: Int) throws -> Page<AuditEvent> {

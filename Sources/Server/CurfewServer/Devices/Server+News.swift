@@ -20,13 +20,13 @@ extension Server {
         else { throw Self.unknownDevice }
         let (user, stamp) = (sighting.enrolment.user.id, request.payload.stamp)
         // The user is read again, as news that came before the wait was on record would otherwise be missed.
+        // The two queries need no snapshot: whatever changes after either of them ends the wait.
         let isChanged = try await polls.wait(for: user, seconds: Wait.seconds) {
-            try store.read { tables in try tables.user(id: user).map(tables.policies().stamp) != stamp }
+            try store.glance { tables in try tables.user(id: user).map(tables.policies().stamp) != stamp }
         }
         let spread = polls.spreadSeconds
         // After an answer every device would come back at once, to whichever server is left.
         guard !Task.isCancelled else { throw Failure.serverAway(Store.stopping.message, for: 0...spread) }
         return Hint(changed: isChanged, spreadSeconds: spread)
     }
-
 }

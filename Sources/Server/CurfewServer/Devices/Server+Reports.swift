@@ -23,8 +23,8 @@ extension Server {
         -> Authority.Decision
     {
         var decision = try authority(tables, call).take(receipt, of: enrolment)
-        if let last = receipt.payload.lastEvent, CheckIn.counters.contains(last) {
-            try audit(tables).skip(to: last, in: &decision.enrolment)
+        if let last = receipt.payload.lastEvent {
+            try audit(tables).take(EventBatch([], through: last), from: &decision.enrolment)
         }
         try audit(tables).recordChanges(from: enrolment, to: decision.enrolment)
         if decision.enrolment != enrolment { try tables.save(decision.enrolment) }
