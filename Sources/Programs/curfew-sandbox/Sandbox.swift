@@ -41,13 +41,14 @@ struct Sandbox {
                 .failed, "The sandbox needs curfew-clockshift.so in \(programs), to move its clocks.",
                 hint: "Install Curfew's packages, or build with scripts/demo.")
         }
-        let ports = (0..<100).lazy.map { _ in Int.random(in: 10_000..<30_000) }.filter {
+        let ports = (0..<100).lazy.map { _ in Int.random(in: 30_000..<32_768) }.filter {
             (try? Sockets.listen(on: Self.place($0))) != nil
         }
         var free = ports.makeIterator()
         let state = State(serverPort: free.next() ?? 0, relayPort: free.next() ?? 0)
         try Files.makeFolder(folder)
         try save(state)
+        try changeBootId()
         do {
             return try await fill(state)
         } catch {
@@ -73,8 +74,8 @@ struct Sandbox {
         let state = try load()
         try stop("relay")
         let listen = "TCP-LISTEN:\(state.relayPort),bind=127.0.0.1,reuseaddr,fork,nodelay"
-        try start("relay", ["socat", listen, "TCP:127.0.0.1:\(state.serverPort),nodelay"], shifted: false)
-        try await wait(for: "relay") { (try? Sockets.listen(on: Self.place(state.relayPort))) == nil }
+        try start("relay", ["socat", "-d", "-d", listen, "TCP:127.0.0.1:\(state.serverPort),nodelay"], shifted: false)
+        try await wait(for: "relay") { try log(of: "relay").contains("listening on") }
         _ = try? await client.sync()
     }
 
@@ -87,13 +88,14 @@ struct Sandbox {
 
     func reboot() async throws {
         var state = try load()
-        // The time since boot has to go back, even from a boot that has just begun.
-        try await Task.sleep(for: .seconds(1))
         try stop("daemon")
+        try changeBootId()
         (state.wall, state.boottime) = (state.wall + 1, -Clocks.boottime / 1000)
         try save(state)
         try await startDaemon()
     }
+
+    private func changeBootId() throws { try Files.replace("\(folder)/boot", with: Bytes(Random.token().utf8)) }
 
     private func fill(_ state: State) async throws -> [String: String] {
         let (direct, relayed, profile) = (
@@ -150,7 +152,12 @@ struct Sandbox {
             Files.openOrCreate("\(folder)/\(name).log"), Files.openOrCreate("\(folder)/\(name).pid")
         )
         try claim.lock(waiting: true)
-        let clocks = shifted ? ["LD_PRELOAD=\(programs)/curfew-clockshift.so", "CLOCKSHIFT=\(folder)/clock"] : []
+        let clocks =
+            shifted
+            ? [
+                "LD_PRELOAD=\(programs)/curfew-clockshift.so", "CLOCKSHIFT=\(folder)/clock",
+                "CLOCKSHIFT_BOOT=\(folder)/boot",
+            ] : []
         let environment = ["env", "no_proxy=*", "DBUS_SYSTEM_BUS_ADDRESS=unix:path=\(folder)/no-bus"] + clocks
         let pid = try Host.spawn(environment + arguments, descriptors: [2: log, 3: claim], detached: true)
         try claim.store(Bytes("\(pid)        ".utf8), at: 0)
@@ -168,13 +175,17 @@ struct Sandbox {
         let deadline = Deadline.after(seconds: 30)
         while try await !isReady() {
             guard !deadline.hasPassed else {
-                let log = String(decoding: try Files.open("\(folder)/\(name).log").read(upTo: 500), as: UTF8.self)
                 throw Failure(
-                    .failed, "The \(name) did not start. \(log.trimmed)",
+                    .failed, "The \(name) did not start. \(try log(of: name))",
                     hint: "Try again, with a shorter --dir if its path is long.")
             }
             try await Task.sleep(for: .milliseconds(50))
         }
+    }
+
+    /// Its first lines.
+    private func log(of name: String) throws -> String {
+        String(decoding: try Files.open("\(folder)/\(name).log").read(upTo: 500), as: UTF8.self).trimmed
     }
 
     private func output(_ program: String, _ arguments: String...) throws -> String {
