@@ -19,7 +19,7 @@ package final class IdentityProvider {
           client_id: curfew
           client_secret_file: \(folder["secret"])
           ca_file: \(folder["certificate"])
-          recheck: 1s
+          recheck: 1h
           console: {Bela@example.org: auditor}
         """
     }

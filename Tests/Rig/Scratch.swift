@@ -52,7 +52,9 @@ package final class Scratch: Sendable {
 
     /// Every file below a folder, by its name in this one.
     package func files(in folder: String) throws -> [String] {
-        try Child.output("find", self[folder], "-type", "f").split(separator: "\n").map {
+        // It fails if a folder goes while it looks.
+        let find = { try Child.output("find", self[folder], "-type", "f") }
+        return try ((try? find()) ?? find()).split(separator: "\n").map {
             String($0.dropFirst(path.count + 1))
         }
     }

@@ -242,6 +242,7 @@ import Testing
         try device.unlock().success()
         try device.run("get ward/door code --copy").success()
         try Child(["sh", "-c", "printf mine | xclip -selection clipboard >&2"], environment: display).finish().success()
+        try eventually("it is replaced") { try paste() == "mine" }
         try device.run("lock").success()
         #expect(try paste() == "mine")
         try device.unlock().success()

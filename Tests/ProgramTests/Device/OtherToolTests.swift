@@ -106,8 +106,12 @@ import Testing
     }
 
     @Test func runPutsOffTheIdleLockUntilItEnds() throws {
-        let (_, device) = try unlocked("idle_lock=3s")
-        #expect(try device.run("run -- sleep 4").status == 0)
+        let (site, device) = try unlocked()
+        let run = try device.launch("run -- sh -c", ["echo started; read line; sleep 3"])
+        try run.read(through: "started")
+        try site.admin("policy set default idle_lock=2s")
+        try device.run("checkin").success()
+        #expect(try run.finish(typing: [""]).status == 0)
         try device.wait(until: "locked")
     }
 

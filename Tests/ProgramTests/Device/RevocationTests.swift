@@ -42,30 +42,48 @@ import Testing
         #expect(try watch.nextLine().reason == "revoked")
     }
 
-    @Test func aRevocationThatWaitsIsAppliedBeforeTheFirstUnlock() throws {
-        let site = try Site()
-        let device = try site.enrolledDevice()
-        try device.daemon.stop()
-        try site.admin("user revoke amara")
-        // A slow network, well inside the two seconds that the first check-in gets.
-        site.network.on("checkin") { passage in
-            usleep(500_000)
-            return try passage.forward()
+    /// An unlock waits only two seconds for the first check-in, so a try that the machine held up for longer is made again.
+    private func firstUnlock(after change: (Site, Device) throws -> Void, and waking: (Device) throws -> Void) throws
+        -> Outcome
+    {
+        var triesLeft = 3
+        while true {
+            let site = try Site()
+            site.network.on("wait") { _ in Gateway.lost }
+            let device = try site.enrolledDevice()
+            try change(site, device)
+            let grace = Deadline.after(seconds: 2)
+            try waking(device)
+            let outcome = try device.unlock()
+            triesLeft -= 1
+            if outcome.prompts.isEmpty || !grace.hasPassed || triesLeft == 0 { return outcome }
         }
-        try device.start()
-        let refusal = try device.unlock()
+    }
+
+    @Test func aRevocationThatWaitsIsAppliedBeforeTheFirstUnlock() throws {
+        let refusal = try firstUnlock { site, device in
+            try device.daemon.stop()
+            try site.admin("user revoke amara")
+            // A slow network, well inside the two seconds.
+            site.network.on("checkin") { passage in
+                usleep(500_000)
+                return try passage.forward()
+            }
+        } and: {
+            try $0.start()
+        }
         #expect(refusal.summary == "5 unenrolled revoked" && refusal.prompts.isEmpty)
     }
 
     @Test func aConnectionThatDiedDuringSleepHidesNoRevocation() throws {
-        let site = try Site()
-        site.network.on("wait") { _ in Gateway.lost }
-        let device = try site.enrolledDevice()
-        try device.run("checkin").success()
-        try device.daemon.set(.deadSockets)
-        try site.admin("device revoke", device.id)
-        try device.daemon.sleep(60)
-        #expect(try device.unlock().summary == "5 unenrolled revoked")
+        let refusal = try firstUnlock { site, device in
+            try device.run("checkin").success()
+            try device.daemon.set(.deadSockets)
+            try site.admin("device revoke", device.id)
+        } and: {
+            try $0.daemon.sleep(60)
+        }
+        #expect(refusal.summary == "5 unenrolled revoked")
     }
 
     @Test func aServerThatCannotWriteStillRevokes() throws {

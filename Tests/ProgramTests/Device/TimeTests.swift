@@ -83,22 +83,22 @@ import Testing
     }
 
     @Test func timersLockWithNobodyAsking() throws {
-        let site = try Site(policy: "idle_lock=2s")
+        let site = try Site()
         let device = try site.enrolledDevice()
         let watch = try device.launch("watch")
         try watch.read(through: "\n")
-        try device.unlock().success()
-        #expect(try [watch.nextLine().state, watch.nextLine().state] == ["unlocked", "locked"])
-
-        try site.admin("policy set default idle_lock=off")
-        try device.run("checkin").success()
-        try device.unlock().success()
-        try site.admin("policy set default max_offline=4s")
-        try device.run("checkin").success()
-        site.network.cut()
-        var states = [try watch.nextLine().state]
-        while states.last == "unlocked" { states.append(try watch.nextLine().state) }
-        #expect(states.first == "unlocked" && states.last == "stale")
+        for (policy, end) in [("idle_lock=2s", "locked"), ("max_offline=4s", "stale")] {
+            try site.admin("policy set default idle_lock=off")
+            try device.run("checkin").success()
+            try device.unlock().success()
+            #expect(try watch.nextLine().state == "unlocked")
+            try site.admin("policy set default \(policy)")
+            try eventually("it has the policy") { try device.run("checkin").status == 0 }
+            if end == "stale" { site.network.cut() }
+            var state: Tree
+            repeat { state = try watch.nextLine().state } while state == "unlocked"
+            #expect(state.text == end)
+        }
     }
 
     @Test func oneDeviceGetsLongerForAVoyage() throws {

@@ -82,6 +82,7 @@ import Testing
             try refusals(device) == ["risk"] && device.run("ls").status == 9
                 && device.run("factor add recovery_key").status == 9)
         try restart(device, preloading: false)
+        if !isKnownOffline { try device.run("checkin").success() }
         try device.unlock().success()
     }
 

@@ -36,6 +36,10 @@ import Testing
         #expect(try device.standing() == "stale signin_required")
         try approve(device.launch("signin"), in: amara, passcode: passcode).success()
 
+        // No earlier, as Glewlwyd can fail a sign-in that meets a recheck.
+        try site.folder.write(
+            "server/server.yaml", site.folder.read("server/server.yaml").replacing("recheck: 1h", with: "recheck: 1s"))
+        try site.start()
         provider.stop()
         try eventually("a recheck fails") { site.server.log.contains("out of reach") }
         try device.run("checkin").success()

@@ -187,13 +187,13 @@ import Testing
         try site.admin("share QZcollection --user amara")
         try device.unlock().success()
         for words in [
-            "put me/QZown QZfield=QZvalue", "put me/QZfile --file \(site.folder["scan"])", "key QZkey",
+            "put me/QZownrecord QZfield=QZvalue", "put me/QZfilename --file \(site.folder["scan"])", "key QZkeyname",
             "cat QZcollection/QZdocument",
         ] {
             try device.run(words).success()
         }
         #expect(try found("qzvalue", on: device) == 2)
-        let pattern = "qz(collection|field|name|value|document|content|own|file|key)"
+        let pattern = "qz(collection|field|name|value|document|content|ownrecord|filename|keyname)"
         func leaks(in places: [String]) throws -> String {
             try Child(["grep", "-rlaiE", pattern] + places).finish().text
         }

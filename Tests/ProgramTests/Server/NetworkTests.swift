@@ -22,6 +22,7 @@ import Testing
         let outcome = try device.run("checkin")
         #expect(outcome.status == (hasTheServersKey ? 7 : 9))
         #expect(outcome.error.message.text.contains("HTTP \(answer.prefix(3)) (text/html)"))
+        if hasTheServersKey { try eventually("nginx logs it") { !portal.log.isEmpty } }
         #expect(portal.log.contains("/v1/checkin") == hasTheServersKey)
         #expect(try device.status().last_checked == before.last_checked)
         #expect(try device.doorCode() == "4711")

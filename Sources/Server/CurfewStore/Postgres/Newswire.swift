@@ -35,10 +35,14 @@ final class Newswire: Sendable {
 
     deinit { stop.ring() }
 
-    /// False if the database cannot be asked.
+    /// False if the database cannot be asked. It takes a moment to notice that a server has stopped.
     static func hasListeners(at url: String) -> Bool {
         let sql = "SELECT pg_try_advisory_xact_lock(\(presence))"
-        return (try? Postgres(url: url, patienceSeconds: 10).first(sql) { $0.integer() }) == 0
+        let link = try? Postgres(url: url, patienceSeconds: 10)
+        return [0, 200, 2000].allSatisfy { (milliseconds: Int64) in
+            _ = waitUntilReady([], until: .after(milliseconds: milliseconds))
+            return (try? link?.first(sql) { $0.integer() }) == 0
+        }
     }
 
     /// It is sent if and when the transaction commits.
