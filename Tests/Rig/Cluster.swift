@@ -4,6 +4,9 @@ import Glibc
 
 /// Debian's PostgreSQL, on a socket in a folder of its own.
 package final class Cluster: Sendable {
+    /// In its URLs, as other tests can hold a connection up for longer than a server would wait.
+    package static let patience = "&connect_timeout=10"
+
     private let folder: Scratch
     private let child = Guarded<Child?>(nil)
     /// The words before each of its programs, which refuse to run as root.
@@ -38,7 +41,7 @@ package final class Cluster: Sendable {
     package var host: String { folder.path }
 
     package func url(_ name: String = "postgres") -> String {
-        "postgres:///\(name)?host=\(host)&user=curfew&connect_timeout=10"
+        "postgres:///\(name)?host=\(host)&user=curfew\(Self.patience)"
     }
 
     /// The URL of a new, empty database.

@@ -73,6 +73,13 @@ package final class IdentityProvider {
 
     package func stop() { process?.stop() }
 
+    /// Until the next `stop`, its address answers 500.
+    package func fail() throws {
+        stop()
+        process = try Neighbour(
+            nginxAt: place, certificate: folder["certificate"], key: folder["key"], action: "return 500;")
+    }
+
     /// Adds `NAME@example.org`, and returns their browser, signed in at the provider. No sign-in may be starting
     /// meanwhile: Glewlwyd's threads share one database connection, and would take each other's row ids.
     package func add(_ name: String, as address: String? = nil) throws -> Browser {

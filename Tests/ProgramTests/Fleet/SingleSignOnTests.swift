@@ -67,13 +67,15 @@ import Testing
         let (amara, device) = try (provider.add("amara"), Device())
         let command = try device.launch("signin", [site.admin("user add amara@example.org --sso").invite.text])
         let page = try command.nextLine().verification_uri.text
-        provider.stop()
         guard isShort else {
+            provider.stop()
             #expect(try command.finish().summary == "7 server_unreachable")
             return #expect(site.server.log.matches(of: /out of reach/).count == 3)
         }
-        try eventually("a poll fails") { site.server.log.contains("out of reach") }
+        try provider.fail()
+        try eventually("a poll fails") { site.server.log.contains("answered HTTP 500") }
         site.server.signal(SIGSTOP)
+        provider.stop()
         try provider.start()
         try amara.open(page + "&g_continue")
         site.server.signal(SIGCONT)

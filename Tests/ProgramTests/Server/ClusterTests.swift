@@ -143,6 +143,9 @@ import Testing
 
     @Test func aDatabaseThatHangsGivesRefusalsAndNoHungServer() throws {
         let site = try Site(onPostgres: true)
+        try site.folder.write(
+            "server/server.yaml", site.folder.read("server/server.yaml").replacing(Cluster.patience, with: ""))
+        try site.start()
         let device = try FakeDevice(enrolledAt: site)
         let processes = try site.query("SELECT pid FROM pg_stat_activity WHERE application_name = 'curfew-server'")
         let pids = try

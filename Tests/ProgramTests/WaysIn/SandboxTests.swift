@@ -31,7 +31,10 @@ import Testing
             """
             eval "$(curfew-sandbox up)" && trap 'curfew-sandbox down' EXIT
             curfew-admin policy set default max_offline_boots=1 >&2 && curfew checkin >&2
-            curfew-sandbox offline && curfew-sandbox reboot && curfew-sandbox reboot
+            curfew-sandbox offline && curfew-sandbox reboot && cp "$CURFEW_SANDBOX"/{boot,earlier}
+            curfew-sandbox reboot
+            cmp -s "$CURFEW_SANDBOX"/{boot,earlier} && echo "The boot id is the same."
+            grep -rqFf "$CURFEW_SANDBOX"/{boot,state/gate} || echo "The daemon has another boot id."
             """)
         #expect(
             outcome.text == "The device is locked.\nThe device is locked.\nThe device is stale (boot_limit).\n",

@@ -39,10 +39,11 @@ final class Newswire: Sendable {
     static func hasListeners(at url: String) -> Bool {
         let sql = "SELECT pg_try_advisory_xact_lock(\(presence))"
         let link = try? Postgres(url: url, patienceSeconds: 10)
-        return [0, 200, 2000].allSatisfy { (milliseconds: Int64) in
+        func isFree(after milliseconds: Int64) -> Bool? {
             _ = waitUntilReady([], until: .after(milliseconds: milliseconds))
-            return (try? link?.first(sql) { $0.integer() }) == 0
+            return try? link?.first(sql) { $0.integer() == 1 }
         }
+        return isFree(after: 0) == false && isFree(after: 200) != true && isFree(after: 2000) != true
     }
 
     /// It is sent if and when the transaction commits.

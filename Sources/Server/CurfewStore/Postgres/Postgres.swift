@@ -231,7 +231,8 @@ final class Postgres: SQLConnection {
             return Failure(.failed, message, hint: "Check the database, and the rights of its user.")
         }
         return Failure(
-            .failed, message, hint: "Check that it runs and has this database, the URL, and the password in ~/.pgpass.",
+            .failed, message,
+            hint: "Check that it runs, is the primary and has this database, the URL, and the password in ~/.pgpass.",
             reason: Store.awayReason)
     }
 }
