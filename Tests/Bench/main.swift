@@ -4,7 +4,7 @@ let benches: [Bench] = [
     CheckInBench.keptAlive, CheckInBench.connecting, CheckInBench.postgres, MillionBench.sqlite, MillionBench.postgres,
     PollBench.polls, PollBench.revocation, PollBench.idle, DataBench.documents, DataBench.records,
 ]
-let all = Bench(name: "all", summary: "Every one of these in turn, in about twenty minutes.") { [benches] in
+let all = Bench(name: "all", summary: "Every one of these in turn, in about fifteen minutes.") { [benches] in
     try benches.flatMap { bench in try bench.measure().map { ("\(bench.name): \($0)", $1) } }
 }
 
