@@ -12,7 +12,8 @@ listen: "[::]:8443"
 certificate: keys/tls.crt
 key: keys/tls.key
 
-# PostgreSQL, in place of curfew.db in this folder. Set it with init --database or move, not by hand.
+# PostgreSQL, in place of curfew.db in this folder. init --database and move set it.
+# Edit it only when the same database gets another address or a standby.
 # database: postgres://curfew@db.example.org/curfew?sslmode=verify-full
 
 # Up to seven other servers on that database, which devices use too. Give every server the same url and other_urls.

@@ -37,6 +37,30 @@ import Testing
         #expect(!site.server.log.contains("older than its journal") && !site.server.log.contains("lost check-ins"))
     }
 
+    @Test func aFormerPrimaryThatComesBackIsNotUsed() throws {
+        try primary.crash()
+        try Cluster.query("SELECT pg_promote()", at: standby.url())
+        try awaitLease()
+        try site.admin("device revoke", device.id)
+        try primary.start()
+        try site.start()
+        #expect(try device.checkIn().verdict == .revoked && !site.server.log.contains("older than its journal"))
+        try standby.crash()
+        for _ in 0..<2 { #expect(try site.post("/healthz", nil).status == 503) }
+        try eventually("each host's cause is logged") {
+            site.server.log.contains(/Host 1: .* before a fail-over\. Host 2: .*failed/)
+        }
+    }
+
+    @Test func aCommitThatWaitsForTheStandbyIsLoggedAndFinishes() throws {
+        try standby.crash()
+        let revocation = try site.launch(["device", "revoke", device.id])
+        try eventually("it is logged") { site.server.log.contains("Check its disk and its standby") }
+        #expect(revocation.isRunning)
+        try standby.start()
+        #expect(try revocation.finish().status == 0 && device.checkIn().verdict == .revoked)
+    }
+
     @Test func aRestartOfThePrimaryLeavesNoConnectionOnTheStandby() throws {
         try primary.crash()
         #expect(try site.post("/healthz", nil).status == 503)

@@ -85,7 +85,11 @@ final class Postgres: SQLConnection {
         defer { hasBegun = false }
         // PostgreSQL answers the COMMIT of a failed transaction with a rollback, and no error.
         let isSound = PQtransactionStatus(handle) == PQTRANS_INTRANS
-        try execute(committing && isSound ? "COMMIT" : "ROLLBACK")
+        try require(PQsendQuery(handle, committing && isSound ? "COMMIT" : "ROLLBACK") == 1)
+        if waitUntilReady([PQsocket(handle)], until: .after(seconds: 10)).isEmpty {
+            log("A commit has waited 10 s for PostgreSQL, and holds up all changes. Check its disk and its standby.")
+        }
+        _ = try results()
         if committing, !isSound { throw failure(("", "a statement of the transaction failed")) }
     }
 
@@ -169,16 +173,36 @@ final class Postgres: SQLConnection {
     }
 
     private func connect() throws {
+        guard let candidates = Candidates(url: url) else { return try connect(to: []) }
+        do {
+            try candidates.choose { host in
+                try connect(to: host)
+                // Not by `step`, which would connect again if this failed.
+                let sql = "SELECT left(pg_walfile_name(pg_current_wal_lsn()), 8)"
+                try require(PostgresParameters([]).send(to: handle, statement: prepared(sql, for: [])))
+                var timeline: Int64?
+                _ = try results()?.visitRows { row in
+                    timeline = Int64(row.text(), radix: 16)
+                    return true
+                }
+                return timeline ?? 0
+            }
+        } catch {
+            PQfinish(handle.take())
+            throw error
+        }
+    }
+
+    private func connect(to host: Candidates.Options) throws {
         PQfinish(handle)
         statements = [:]
-        // The URL comes last, so that it can override the others. It may name a standby too, where a connection made
-        // while the primary was away would stay, and fail at every write.
+        // The URL overrides what comes before it.
         let options =
             [
                 "connect_timeout": "3", "keepalives_idle": "10", "keepalives_interval": "3",
                 "tcp_user_timeout": "15000", "target_session_attrs": "primary",
                 "client_encoding": "UTF8", "fallback_application_name": "curfew-server",
-            ].map { $0 } + [("dbname", url)]
+            ].map { $0 } + [("dbname", url)] + host
         let (keys, values) = (options.map { strdup($0.0) } + [nil], options.map { strdup($0.1) } + [nil])
         defer { for text in keys + values { free(text) } }
         handle = PQconnectdbParams(keys.map { UnsafePointer($0) }, values.map { UnsafePointer($0) }, 1)
@@ -230,7 +254,11 @@ final class Postgres: SQLConnection {
         guard PQstatus(handle) != CONNECTION_OK || error?.state.hasPrefix("57") == true || error?.state == "" else {
             return Failure(.failed, message, hint: "Check the database, and the rights of its user.")
         }
-        return Failure(
+        return Self.away(message)
+    }
+
+    static func away(_ message: String) -> Failure {
+        Failure(
             .failed, message,
             hint: "Check that it runs, is the primary and has this database, the URL, and the password in ~/.pgpass.",
             reason: Store.awayReason)
