@@ -101,7 +101,10 @@ package final class Store: Sendable {
         guard outage.withLock({ exchange(&$0, with: failure) }) == nil else { return }
         readers.withLock { $0 = [] }
         let probe: Void? = try? Host.spawnThread { [self] in
-            while (try? location.connect(forReading: true)) == nil, !queue.withLock({ $0.isClosing }) {
+            while !queue.withLock({ $0.isClosing }),
+                case .failure(let error) = Result(catching: { try location.connect(forReading: true) })
+            {
+                if Failure(error).reason == Self.awayReason { outage.withLock { $0 = Failure(error) } }
                 usleep(250_000)
             }
             outage.withLock { $0 = nil }

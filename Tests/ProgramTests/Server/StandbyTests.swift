@@ -48,11 +48,13 @@ import Testing
         try standby.crash()
         for _ in 0..<2 { #expect(try site.post("/healthz", nil).status == 503) }
         try eventually("each host's cause is logged") {
-            site.server.log.contains(/Host 1: .* before a fail-over\. Host 2: .*failed/)
+            site.server.log.contains(/Host 1: .* before a fail-over\. .* Host 2: .*failed/)
         }
     }
 
     @Test func aCommitThatWaitsForTheStandbyIsLoggedAndFinishes() throws {
+        try Cluster.query("ALTER ROLE curfew SET synchronous_commit = local", at: primary.url())
+        try site.start()
         try standby.crash()
         let revocation = try site.launch(["device", "revoke", device.id])
         try eventually("it is logged") { site.server.log.contains("Check its disk and its standby") }

@@ -53,7 +53,8 @@ struct Candidates {
         if Self.latest.withLock({ $0[url] }) == nil { for host in hosts.indices { _ = reach(host) } }
         let first = Self.latest.withLock { $0[url]?.host }
         if let first, ([first] + hosts.indices.filter { $0 != first }).contains(where: reach) { return }
-        let former = "Cannot use PostgreSQL: this host was the primary before a fail-over."
+        let former =
+            "Cannot use PostgreSQL: this host was the primary before a fail-over. If it is new, restart this server."
         throw Postgres.away(
             hosts.indices.map { "Host \($0 + 1): \(causes[$0]?.message ?? former)" }.joined(separator: " "))
     }

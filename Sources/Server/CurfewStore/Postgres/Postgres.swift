@@ -17,7 +17,8 @@ final class Postgres: SQLConnection {
         SET idle_in_transaction_session_timeout = '30s'; SET enable_seqscan = off; SET jit = off;
         SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3;
         SET client_min_messages = error; SET default_transaction_isolation = 'read committed';
-        SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+        SELECT set_config('synchronous_commit', 'on', false)
+        WHERE current_setting('synchronous_commit') IN ('off', 'local')
         """
 
     let name = "The PostgreSQL database"
@@ -85,11 +86,7 @@ final class Postgres: SQLConnection {
         defer { hasBegun = false }
         // PostgreSQL answers the COMMIT of a failed transaction with a rollback, and no error.
         let isSound = PQtransactionStatus(handle) == PQTRANS_INTRANS
-        try require(PQsendQuery(handle, committing && isSound ? "COMMIT" : "ROLLBACK") == 1)
-        if waitUntilReady([PQsocket(handle)], until: .after(seconds: 10)).isEmpty {
-            log("A commit has waited 10 s for PostgreSQL, and holds up all changes. Check its disk and its standby.")
-        }
-        _ = try results()
+        try execute(committing && isSound ? "COMMIT" : "ROLLBACK")
         if committing, !isSound { throw failure(("", "a statement of the transaction failed")) }
     }
 
@@ -108,6 +105,10 @@ final class Postgres: SQLConnection {
     func execute(_ script: String) throws {
         try connected {
             try require(PQsendQuery(handle, inPostgresDialect(script)) == 1)
+            // A writer waits for ever, as at a commit that no standby confirms, or for its turn behind one.
+            if patienceSeconds == nil, waitUntilReady([PQsocket(handle)], until: .after(seconds: 10)).isEmpty {
+                log("Changes have waited 10 s for PostgreSQL. Check its disk and its standby.")
+            }
             _ = try results()
         }
     }
