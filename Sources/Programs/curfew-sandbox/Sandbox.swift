@@ -41,7 +41,7 @@ struct Sandbox {
                 .failed, "The sandbox needs curfew-clockshift.so in \(programs), to move its clocks.",
                 hint: "Install Curfew's packages, or build with scripts/demo.")
         }
-        let ports = (0..<100).lazy.map { _ in Int.random(in: 30_000..<32_768) }.filter {
+        let ports = (30_000..<32_768).shuffled().lazy.filter {
             (try? Sockets.listen(on: Self.place($0))) != nil
         }
         var free = ports.makeIterator()
