@@ -112,15 +112,24 @@ package final class Store: Sendable {
         if probe == nil { outage.withLock { $0 = nil } }
     }
 
-    /// Returns once the changes are on disk. If `body` throws, it changes nothing.
-    package func write<Value: Sendable>(_ body: @escaping @Sendable (Tables) throws -> Value) async throws -> Value {
+    /// Returns once the changes are on disk. If `body` throws, it changes nothing. After `patience` this throws, though
+    /// the changes keep their place in the queue.
+    package func write<Value: Sendable>(
+        patience: Duration? = nil, _ body: @escaping @Sendable (Tables) throws -> Value
+    ) async throws -> Value {
         try await withCheckedThrowingContinuation { (continuation: CheckedContinuation<Value, any Error>) in
+            let waiting = Guarded(Optional(continuation))
             let job = Job(
                 run: { tables in
                     let result = try tables.database.savepoint { try body(tables) }
-                    return { continuation.resume(with: result) }
-                }, fail: { continuation.resume(throwing: $0) })
+                    return { waiting.withLock { $0.take() }?.resume(with: result) }
+                }, fail: { error in waiting.withLock { $0.take() }?.resume(throwing: error) })
             if !enqueue({ $0.jobs.append(job) }) { job.fail(Self.stopping) }
+            guard let patience else { return }
+            Task {
+                try? await Task.sleep(for: patience)
+                job.fail(Failure(.serverUnreachable, "The server's database is slow.", hint: "Try again shortly."))
+            }
         }
     }
 

@@ -63,6 +63,17 @@ import Testing
         #expect(try revocation.finish().status == 0 && device.checkIn().verdict == .revoked)
     }
 
+    @Test func aStoppedDeviceIsToldWhileWritesWaitForTheStandby() throws {
+        let stolen = try FakeDevice(enrolledAt: site, as: "bela")
+        try site.admin("device revoke", stolen.id)
+        try site.admin("device suspend", device.id)
+        try standby.crash()
+        #expect(try stolen.checkIn().verdict == .revoked && device.checkIn().verdict == .suspended)
+        try standby.start()
+        try site.admin("device resume", device.id)
+        try awaitLease()
+    }
+
     @Test func aRestartOfThePrimaryLeavesNoConnectionOnTheStandby() throws {
         try primary.crash()
         #expect(try site.post("/healthz", nil).status == 503)

@@ -21,9 +21,9 @@ extension Server {
         do {
             try limiter.take(for: Bytes(id.utf8))
             let renewed = try await renew(request, sighting, call)
-            verdict = renewed == nil ? try await commit(request, of: id, call) : renewed
+            verdict = renewed == nil ? try await commit(request, of: sighting.enrolment, call) : renewed
         } catch {
-            // A revocation or suspension is on disk already, so neither a failing disk nor the rate holds it back.
+            // A revocation or suspension is on disk already, so neither the rate nor a failed or slow write holds it.
             verdict = try store.read { tables in
                 guard let enrolment = try tables.enrolment(id), enrolment.status != .active else { throw error }
                 return try authority(tables, call).checkIn(request, of: enrolment) { nil }.verdict
@@ -46,9 +46,10 @@ extension Server {
         return decision.verdict
     }
 
-    private func commit(_ request: Verified<CheckIn>, of id: String, _ call: Call) async throws -> Verdict? {
-        try await store.write { [self] tables in
-            guard let before = try tables.enrolment(id) else { return nil }
+    private func commit(_ request: Verified<CheckIn>, of seen: Enrolment, _ call: Call) async throws -> Verdict? {
+        // An unlock waits two seconds to hear of a revocation.
+        try await store.write(patience: seen.status == .active ? nil : .seconds(1)) { [self] tables in
+            guard let before = try tables.enrolment(seen.id) else { return nil }
             var decision = try authority(tables, call).checkIn(request, of: before) {
                 request.payload.lease.flatMap { identity.own(Verdict.self, $0) }
             }

@@ -53,8 +53,10 @@ struct Candidates {
         if Self.latest.withLock({ $0[url] }) == nil { for host in hosts.indices { _ = reach(host) } }
         let first = Self.latest.withLock { $0[url]?.host }
         if let first, ([first] + hosts.indices.filter { $0 != first }).contains(where: reach) { return }
-        let former =
-            "Cannot use PostgreSQL: this host was the primary before a fail-over. If it is new, restart this server."
+        let former = """
+            Cannot use PostgreSQL: this host was the primary before a fail-over. Stop it. \
+            Restart this server only if the cluster was made anew.
+            """
         throw Postgres.away(
             hosts.indices.map { "Host \($0 + 1): \(causes[$0]?.message ?? former)" }.joined(separator: " "))
     }
