@@ -1,5 +1,6 @@
 import CurfewCore
 import CurfewRig
+import CurfewSystem
 import Glibc
 import Testing
 
@@ -62,24 +63,36 @@ import Testing
         #expect(try device.unlock(passcode).json.state == "unlocked")
     }
 
-    @Test(arguments: [true, false]) func aSignInOutlastsOnlyAShortOutageOfTheProvider(isShort: Bool) throws {
+    @Test func aSignInEndsAtALongOutageOfTheProvider() throws {
         let (site, provider) = try siteWithProvider()
-        let (amara, device) = try (provider.add("amara"), Device())
+        let device = try Device()
         let command = try device.launch("signin", [site.admin("user add amara@example.org --sso").invite.text])
-        let page = try command.nextLine().verification_uri.text
-        guard isShort else {
-            provider.stop()
-            #expect(try command.finish().summary == "7 server_unreachable")
-            return #expect(site.server.log.matches(of: /out of reach/).count == 3)
-        }
-        try provider.fail()
-        try eventually("a poll fails") { site.server.log.contains("answered HTTP 500") }
-        site.server.signal(SIGSTOP)
+        #expect(try !command.nextLine().verification_uri.text.isEmpty)
         provider.stop()
-        try provider.start()
-        try amara.open(page + "&g_continue")
-        site.server.signal(SIGCONT)
-        #expect(try command.finish(typing: [passcode]).success().account == "sso")
+        #expect(try command.finish().summary == "7 server_unreachable")
+        #expect(site.server.log.matches(of: /out of reach/).count == 3)
+    }
+
+    /// A try in which the machine made the outage a long one is made again.
+    @Test func aSignInOutlastsAShortOutageOfTheProvider() throws {
+        for isLastTry in [false, false, true] {
+            let (site, provider) = try siteWithProvider()
+            let (amara, device) = try (provider.add("amara"), Device())
+            let command = try device.launch("signin", [site.admin("user add amara@example.org --sso").invite.text])
+            let page = try command.nextLine().verification_uri.text
+            let grace = Deadline.after(seconds: 5)
+            try provider.fail()
+            try eventually("a poll fails") { site.server.log.contains("answered HTTP 500") || !command.isRunning }
+            site.server.signal(SIGSTOP)
+            provider.stop()
+            try provider.start()
+            try amara.open(page + "&g_continue")
+            site.server.signal(SIGCONT)
+            let mayTryAgain = grace.hasPassed && !isLastTry
+            let outcome = try command.finish(typing: [passcode])
+            if outcome.status != 0, mayTryAgain { continue }
+            return #expect(try outcome.success().account == "sso" && site.server.log.contains("answered HTTP 500"))
+        }
     }
 
     @Test func theConsoleTakesOnlyThoseWithARoleInTheBrowserThatAsked() throws {

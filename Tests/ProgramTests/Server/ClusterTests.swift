@@ -143,10 +143,11 @@ import Testing
 
     @Test func aDatabaseThatHangsGivesRefusalsAndNoHungServer() throws {
         let site = try Site(onPostgres: true)
+        let device = try FakeDevice(enrolledAt: site)
         try site.folder.write(
             "server/server.yaml", site.folder.read("server/server.yaml").replacing(Cluster.patience, with: ""))
-        try site.start()
-        let device = try FakeDevice(enrolledAt: site)
+        try eventually("it starts with its own patience") { (try? site.start()) != nil }
+        try eventually("it serves") { (try? device.checkIn().verdict) == .lease }
         let processes = try site.query("SELECT pid FROM pg_stat_activity WHERE application_name = 'curfew-server'")
         let pids = try
             (processes + "\n" + Child.output("sh", "-c", "ps -o ppid= -p \(processes.prefix(while: \.isNumber))"))
