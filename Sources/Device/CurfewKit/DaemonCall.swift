@@ -84,7 +84,7 @@ struct DaemonCall: Sendable {
         let result = await asking.result
         answered.ring()
         guard waitUntilReady([frames.stream.socket.number], until: .after(seconds: 0)).isEmpty else { return }
-        try frames.send(raw: result.get().bytes, until: .after(seconds: Limits.frameSeconds))
+        try await send(result.get())
     }
 
     private static func connect(_ path: String) throws -> Descriptor {

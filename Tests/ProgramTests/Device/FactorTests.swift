@@ -32,6 +32,19 @@ import Testing
         #expect(try device.status().factors == ["password"] && device.unlock().status == 0)
     }
 
+    /// This answer is too long for the socket's buffer, so the daemon always hangs up while it is being sent.
+    @Test func aRefusalHalfwayThroughAnAnswerKeepsItsReason() async throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        let refusal = await #expect(throws: CurfewError.self) {
+            try await CurfewClient(socket: device.folder["socket"]).unlock { _ in
+                Secret(Bytes(repeating: 97, count: 4 << 20))
+            }
+        }
+        #expect(refusal?.message.contains("larger than the limit") == true)
+        #expect(try device.unlock("wrong").error.attempts_left == 9)
+    }
+
     @Test func aLockEndsAFirstSignInToo() throws {
         let (site, device) = try (Site(), Device())
         let begun = try device.launch("signin", [site.addUser().invite])
