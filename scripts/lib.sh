@@ -8,6 +8,8 @@ BUILD_PACKAGES=(
     libsodium-dev libtss2-dev libfido2-dev libpam0g-dev libsystemd-dev libpq-dev libpsl-dev libidn2-dev
     gcc g++ ca-certificates
 )
+# Debug information slows a build down, and the packages hold none.
+BUILD_FLAGS=(-Xswiftc -warnings-as-errors -debug-info-format none)
 
 # Installs the Debian packages that are missing, or prints the command if it lacks the right to.
 need() {
@@ -55,7 +57,7 @@ build() {
     need "${BUILD_PACKAGES[@]}"
     mkdir -p .build/static
     ln -sf "$(gcc -print-file-name=libstdc++.a)" .build/static/
-    swift build --configuration release --static-swift-stdlib -Xlinker "-L$PWD/.build/static" -Xswiftc -warnings-as-errors >&2
+    swift build --configuration release --static-swift-stdlib -Xlinker "-L$PWD/.build/static" "${BUILD_FLAGS[@]}" >&2
     gcc -O2 -Wall -Werror -D_FORTIFY_SOURCE=2 -fstack-protector-strong -Wl,-z,now -s -shared -fPIC \
         -o .build/release/pam_curfew.so Sources/Programs/pam_curfew/pam_curfew.c -lpam
     gcc -O2 -Wall -Werror -Wno-nonnull-compare -Wl,-z,now -s -shared -fPIC \

@@ -15,10 +15,13 @@ package final class Device {
     /// The words before `curfew`'s arguments.
     private var command = [Checkout.program("curfew")]
 
+    /// Without `fullKDF` the shim makes Argon2 cheap, so its output matches that of no other program.
     package init(
-        configuration: String = "", environment: [String: String] = [:], shimmed: Bool = true, chip: Emulator? = nil
+        configuration: String = "", environment: [String: String] = [:], shimmed: Bool = true, fullKDF: Bool = false,
+        chip: Emulator? = nil
     ) throws {
         (folder, daemon, self.environment) = try (Scratch(), Service(shimmed: shimmed), environment)
+        if !fullKDF { try daemon.set(.kdfMilliseconds, "100") }
         self.chip = chip
         let key = chip.map { "tpm:\($0.tcti)" } ?? "software:device.key"
         try folder.write(

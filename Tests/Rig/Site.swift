@@ -126,8 +126,9 @@ package final class Site: Sendable {
     }
 
     /// A locked device of a new user.
-    package func enrolledDevice(_ name: String = "amara", chip: Emulator? = nil) throws -> Device {
-        let device = try Device(chip: chip)
+    package func enrolledDevice(_ name: String = "amara", fullKDF: Bool = false, chip: Emulator? = nil) throws -> Device
+    {
+        let device = try Device(fullKDF: fullKDF, chip: chip)
         try device.signIn(addUser(name)).success()
         return device
     }

@@ -49,7 +49,7 @@ private struct Root {
 
     @Test(arguments: ["time", "boots"]) func rootHasTheKeyInsideAHardwareLeaseAndNotAfter(spent: String) throws {
         let (site, chip) = try (Site(policy: "hardware_lease=true max_offline=10h max_offline_boots=2"), Emulator())
-        let device = try site.enrolledDevice(chip: chip)
+        let device = try site.enrolledDevice(fullKDF: true, chip: chip)
         let (approval, password) = try (approval(of: device), device.person.password)
         #expect(try device.status().hardware_lease == true && site.record(of: device).hardware_lease == true)
         site.network.cut()
@@ -75,7 +75,7 @@ private struct Root {
 
     @Test func rootCannotStretchAnApprovalOrUseAnotherEnrolments() throws {
         let (site, chip) = try (Site(policy: "hardware_lease=true max_offline=1h"), Emulator())
-        let device = try site.enrolledDevice(chip: chip)
+        let device = try site.enrolledDevice(fullKDF: true, chip: chip)
         let (own, password) = try (#require(try approval(of: device)), device.person.password)
         let root = try Root(of: device, chip)
         try chip.advanceClock(seconds: 3601)
@@ -112,7 +112,7 @@ private struct Root {
 
     @Test func anEnrolmentHasOneSuccessor() throws {
         let (site, chip) = try (Site(), Emulator())
-        let device = try site.enrolledDevice(chip: chip)
+        let device = try site.enrolledDevice(fullKDF: true, chip: chip)
         let root = try Root(of: device, chip)
         let secret = try Child.output("sh", "-c", "echo \(device.person.totpSecret) | base32 -d | basenc --base64url")
         func succeed() throws {
@@ -190,7 +190,7 @@ private struct Root {
 
     @Test func rootGetsNoEleventhPINGuess() throws {
         let (site, chip) = try (Site(policy: "factors=password,pin hardware_lease=true"), Emulator())
-        let device = try site.enrolledDevice(chip: chip)
+        let device = try site.enrolledDevice(fullKDF: true, chip: chip)
         try device.run("factor add pin", typing: [device.person.password, "135790"]).success()
         #expect(try device.run("unlock --with pin", typing: ["135790"]).success().pin_counted_by_chip == true)
         let root = try Root(of: device, chip)

@@ -20,7 +20,7 @@ import Testing
         try site.admin("put ward/mail url=example.org username=amara password=s3cret")
         try site.admin("put ward/scan --file", site.folder.write("scan", String(repeating: "scan ", count: 14_000)))
         try site.admin("policy set chip hardware_lease=true")
-        for (name, device) in try [("software", Device()), ("tpm", Device(chip: chip))] {
+        for (name, device) in try [("software", Device(fullKDF: true)), ("tpm", Device(fullKDF: true, chip: chip))] {
             let person = try site.addUser(name)
             if name == "tpm" { try site.admin("user set tpm --policy chip") }
             try device.signIn(person).success()
@@ -57,7 +57,7 @@ import Testing
         chip.stop()
         try Child.output("cp", "-aT", old["chip"], chip.state)
         try chip.start()
-        let devices = try [("software", Device()), ("tpm", Device(chip: chip))]
+        let devices = try [("software", Device(fullKDF: true)), ("tpm", Device(fullKDF: true, chip: chip))]
         for (name, device) in devices {
             try device.daemon.stop()
             try Child.output("mv", old["\(name)/state/users/UID"], old["\(name)/state/users/\(geteuid())"])
@@ -98,7 +98,7 @@ import Testing
                 #expect(
                     try admin("key", "export", device.status().device.text, "disk").key.text == old.read("\(user).key"))
             }
-            let new = try Device()
+            let new = try Device(fullKDF: true)
             try new.run("signin", admin("user", "add", "new-\(name)", "--machine").invite.text).success()
             _ = try admin("share", "ward", "--user", "new-\(name)")
             for words in ["sync", "unlock"] { try new.run(words).success() }

@@ -40,7 +40,8 @@ import Testing
             """)
         let script = """
             cd "$0" && git init -q curfew && cp -r "$1/Package.swift" "$1/Sources" "$1/Tests" curfew && cd curfew && git add . &&
-            git -c user.name=test -c user.email=test@example.org commit -qm test && git tag 0.1.0 && cd ../app && swift build --product app >&2
+            git -c user.name=test -c user.email=test@example.org commit -qm test && git tag 0.1.0 && cd ../app &&
+            swift build --product app -debug-info-format none --disable-index-store >&2
             """
         let build = try Child(
             ["sh", "-c", script, folder.path, Checkout.root],
