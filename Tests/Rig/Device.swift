@@ -15,7 +15,7 @@ package final class Device {
     /// The words before `curfew`'s arguments.
     private var command = [Checkout.program("curfew")]
 
-    /// Without `fullKDF` the shim makes Argon2 cheap, so its output matches that of no other program.
+    /// Without `fullKDF` the shim makes Argon2 cheap, so its output matches only that of other such daemons.
     package init(
         configuration: String = "", environment: [String: String] = [:], shimmed: Bool = true, fullKDF: Bool = false,
         chip: Emulator? = nil

@@ -11,6 +11,7 @@ package final class Store: Sendable {
     package static let awayReason = "database_away"
     private static let gatheringMicroseconds: UInt32 = 750
     package static let stopping = Failure(.serverUnreachable, "The server is stopping.", hint: "Try again shortly.")
+    private static let slow = Failure(.serverUnreachable, "The server's database is slow.", hint: "Try again shortly.")
 
     /// Runs inside the transaction, and returns what to do once that is committed.
     private struct Job: Sendable {
@@ -113,11 +114,12 @@ package final class Store: Sendable {
     }
 
     /// Returns once the changes are on disk. If `body` throws, it changes nothing. After `patience` this throws, though
-    /// the changes keep their place in the queue.
+    /// the changes keep their place in the queue. Nobody waits for those, so a long queue refuses them at once.
     package func write<Value: Sendable>(
         patience: Duration? = nil, _ body: @escaping @Sendable (Tables) throws -> Value
     ) async throws -> Value {
-        try await withCheckedThrowingContinuation { (continuation: CheckedContinuation<Value, any Error>) in
+        if patience != nil, queue.withLock({ $0.batch.jobs.count }) >= Limits.requestsInHand { throw Self.slow }
+        return try await withCheckedThrowingContinuation { (continuation: CheckedContinuation<Value, any Error>) in
             let waiting = Guarded(Optional(continuation))
             let job = Job(
                 run: { tables in
@@ -128,7 +130,7 @@ package final class Store: Sendable {
             guard let patience else { return }
             Task {
                 try? await Task.sleep(for: patience)
-                job.fail(Failure(.serverUnreachable, "The server's database is slow.", hint: "Try again shortly."))
+                job.fail(Self.slow)
             }
         }
     }

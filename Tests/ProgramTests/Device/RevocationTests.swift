@@ -103,7 +103,7 @@ import Testing
         #expect(try site.record(of: device).confirmed == false)
         try device.daemon.clear(.failWrite)
         try device.run("checkin")
-        #expect(try site.record(of: device).confirmed == true)
+        try eventually("it confirms") { try site.record(of: device).confirmed == true }
     }
 
     @Test(arguments: [Service.Fault.noNetwork, .failWrite])

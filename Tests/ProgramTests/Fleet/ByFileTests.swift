@@ -65,7 +65,8 @@ import Testing
             try device.run("checkin --reply", reply).summary == "5 unenrolled revoked"
                 && site.record(of: device).confirmed == false)
         try device.run("checkin --reply", answer(device, at: site)).success()
-        #expect(try site.record(of: device).confirmed == true && site.events("--type read") == ["read ward/door"])
+        try eventually("it confirms") { try site.record(of: device).confirmed == true }
+        #expect(try site.events("--type read") == ["read ward/door"])
         #expect(try device.run("checkin --request-out", device.folder["request"]).status == 5)
     }
 }

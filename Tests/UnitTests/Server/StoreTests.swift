@@ -40,6 +40,26 @@ struct StoreTests {
         #expect(endsBy ?? 0 > start + 20 * 86_400)
     }
 
+    @Test func writesThatNobodyWaitsForDoNotPileUpBehindAStalledOne() async throws {
+        let (store, isStalled, runs) = try (Store(.file(folder["a"]), create: true), Guarded(false), Guarded(0))
+        defer { store.close() }
+        let stalled = Task {
+            try await store.write { _ in
+                isStalled.withLock { $0 = true }
+                _ = isStalled.wait { $0 ? nil : true }
+            }
+        }
+        _ = try await offload { isStalled.wait { $0 ? true : nil } }
+        for _ in 0..<Limits.requestsInHand + 10 {
+            await #expect(throws: Failure.self) {
+                try await store.write(patience: .zero) { _ in runs.withLock { $0 += 1 } }
+            }
+        }
+        isStalled.withLock { $0 = false }
+        try await stalled.value
+        #expect(try await store.write { _ in runs.current } == Limits.requestsInHand)
+    }
+
     @Test func migrationsRunOnceAndWholly() throws {
         let database = try Database(path: folder["db"], create: true)
         let scripts = ["CREATE TABLE t (a); INSERT INTO t VALUES (1)", "UPDATE t SET a = a + 1"]
