@@ -119,13 +119,12 @@ package final class Store: Sendable {
         patience: Duration? = nil, _ body: @escaping @Sendable (Tables) throws -> Value
     ) async throws -> Value {
         if patience != nil, queue.withLock({ $0.batch.jobs.count }) >= Limits.requestsInHand { throw Self.slow }
-        return try await withCheckedThrowingContinuation { (continuation: CheckedContinuation<Value, any Error>) in
-            let waiting = Guarded(Optional(continuation))
+        return try await firstResult { (finish: @escaping @Sendable (Result<Value, any Error>) -> Void) in
             let job = Job(
                 run: { tables in
                     let result = try tables.database.savepoint { try body(tables) }
-                    return { waiting.withLock { $0.take() }?.resume(with: result) }
-                }, fail: { error in waiting.withLock { $0.take() }?.resume(throwing: error) })
+                    return { finish(result) }
+                }, fail: { finish(.failure($0)) })
             if !enqueue({ $0.jobs.append(job) }) { job.fail(Self.stopping) }
             guard let patience else { return }
             Task {
