@@ -41,6 +41,7 @@ package final class MemoryStorage: Storage {
     private struct Disk {
         var isFailing = false
         var writes: [String: Int] = [:]
+        var beforeWrite: @Sendable (String) throws -> Void = { _ in }
 
         func requireWorking() throws {
             if isFailing { throw Failure(.failed, "The disk has failed.", hint: "Mend it, and try again.") }
@@ -48,6 +49,7 @@ package final class MemoryStorage: Storage {
 
         mutating func noteWrite(to path: String) throws {
             try requireWorking()
+            try beforeWrite(path)
             writes[path, default: 0] += 1
         }
     }
@@ -61,6 +63,11 @@ package final class MemoryStorage: Storage {
     package var isFailing: Bool {
         get { disk.withLock { $0.isFailing } }
         set { disk.withLock { $0.isFailing = newValue } }
+    }
+
+    /// It gets the path, and fails the write by throwing.
+    package func beforeEachWrite(_ check: @escaping @Sendable (String) throws -> Void) {
+        disk.withLock { $0.beforeWrite = check }
     }
 
     /// How often the files in a folder have been written.

@@ -99,6 +99,36 @@ import Testing
         #expect(engine.examine().contains { $0.status == .failed && $0.message.contains("revoked") })
     }
 
+    /// Nothing is stored once the key is gone, as after a power cut at that moment.
+    @Test(arguments: 1...4) func aReceiptOutlivesOneFailedWriteOfTheLedger(number: Int) throws {
+        let writes = Guarded(0)
+        machine.storage.beforeEachWrite { [keys = machine.keys] path in
+            guard path.hasSuffix("/ledger") else { return }
+            if keys.all.isEmpty
+                || writes.withLock({
+                    $0 += 1
+                    return $0
+                }) == number
+            {
+                throw Failure(.failed, "The write failed.", hint: "Try again.")
+            }
+        }
+        isOffline.withLock { $0 = true }
+        _ = try engine.signOut(prompter: user.prompter())
+        engine.shutDown()
+        #expect(machine.keys.all.isEmpty && writes.current > number)
+
+        machine.storage.beforeEachWrite { _ in }
+        let next = DeviceEngine(
+            settings: DeviceSettings(stateFolder: "/state", localUser: "1000"),
+            ports: machine.ports { [server] in try server.answer($0) })
+        defer { next.shutDown() }
+        next.load()
+        machine.clock.runDueAlarms()
+        let device = try server.send(AdminRoutes.listDevices, Listing()).items[0]
+        #expect(device.status == .revoked && device.confirmed == true)
+    }
+
     @Test func pausesBetweenTriesGrowToTwoMinutesAndANewNetworkEndsThem() throws {
         isOffline.withLock { $0 = true }
         tries.withLock { $0 = [] }

@@ -79,9 +79,12 @@ struct LedgerFile: Sendable {
         value = next
     }
 
-    /// For a change that takes something away, and must go ahead even on a failing disk.
+    /// For a change that takes something away, and must go ahead even on a failing disk. It gets a second try, as a
+    /// receipt cannot be signed again once its key is gone.
     mutating func insist(_ change: (inout Ledger) -> Void) {
         change(&value)
-        do { try file.store(value) } catch { device.ports.log(Failure(error).message) }
+        for _ in 0..<2 {
+            do { return try file.store(value) } catch { device.ports.log(Failure(error).message) }
+        }
     }
 }
