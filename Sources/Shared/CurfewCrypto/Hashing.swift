@@ -61,24 +61,11 @@ package enum Hashing {
     }
 
     package static func hmac(_ message: Bytes, key: borrowing SecretBytes) throws -> Bytes {
-        try message.withUnsafeBytes { try hmac($0, key: key, method: sha256Method).revealed() }
+        try message.withUnsafeBytes { try HMAC.sha256.tag($0, key: key).revealed() }
     }
 
     package static func hmac(secret: borrowing SecretBytes, key: borrowing SecretBytes) throws -> SecretBytes {
-        try secret.withBytes { try hmac($0, key: key, method: sha256Method) }
-    }
-
-    static func hmac(_ message: UnsafeRawBufferPointer, key: borrowing SecretBytes, method: OpaquePointer?) throws
-        -> SecretBytes
-    {
-        try SecretBytes(capacity: Int(EVP_MAX_MD_SIZE)) { out in
-            var size: UInt32 = 0
-            try key.withBytes {
-                try check(
-                    HMAC(method, $0.start, Int32($0.count), message.start, message.count, out.start, &size) != nil)
-            }
-            return Int(size)
-        }
+        try secret.withBytes { try HMAC.sha256.tag($0, key: key) }
     }
 
     /// A 256-bit key by HKDF-SHA-256 without a salt.

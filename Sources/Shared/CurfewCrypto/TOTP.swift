@@ -13,7 +13,7 @@ package enum TOTP {
         var counter = Packer()
         counter.add(number: step)
         let digest = try counter.bytes.withUnsafeBytes {
-            try Hashing.hmac($0, key: secret, method: EVP_sha1()).revealed()
+            try HMAC.sha1.tag($0, key: secret).revealed()
         }
         let number = digest.dropFirst(Int(digest[19] & 15)).prefix(4).reduce(0) { $0 << 8 | Int($1) } & 0x7FFF_FFFF
         return String(String(1_000_000 + number % 1_000_000).dropFirst())

@@ -26,9 +26,7 @@ package enum EndorsementKind: String, CaseIterable, Codable, Sendable {
     }
 
     package func hmac(_ message: Bytes, key: borrowing SecretBytes) throws -> Bytes {
-        try message.withUnsafeBytes {
-            try Hashing.hmac($0, key: key, method: EVP_get_digestbyname(hashName)).revealed()
-        }
+        try message.withUnsafeBytes { try (self == .p384 ? HMAC.sha384 : .sha256).tag($0, key: key).revealed() }
     }
 
     /// AES-CFB with an IV of zeros, so each key may be used once.

@@ -2,7 +2,6 @@
 #include <openssl/ec.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
-#include <openssl/hmac.h>
 #include <openssl/kdf.h>
 #include <openssl/pem.h>
 #include <openssl/rand.h>
@@ -33,6 +32,17 @@ static inline int curfew_derive(const char *name, const OSSL_PARAM *parameters, 
     EVP_KDF_CTX_free(kdf);
     EVP_KDF_free(method);
     return status;
+}
+
+// It has the empty key, as only a state with a key can be copied.
+static inline EVP_MAC_CTX *curfew_new_hmac(const char *digest) {
+    OSSL_PARAM parameters[] = {OSSL_PARAM_construct_utf8_string("digest", (char *)digest, 0), OSSL_PARAM_construct_end()};
+    EVP_MAC *method = EVP_MAC_fetch(NULL, "HMAC", NULL);
+    EVP_MAC_CTX *state = method ? EVP_MAC_CTX_new(method) : NULL;
+    EVP_MAC_free(method);
+    if (state && EVP_MAC_init(state, (const unsigned char *)"", 0, parameters) == 1) return state;
+    EVP_MAC_CTX_free(state);
+    return NULL;
 }
 
 static inline int curfew_kbkdf(const char *digest, const void *key, size_t key_size, const char *label,
