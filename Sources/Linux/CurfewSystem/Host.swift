@@ -54,6 +54,9 @@ package enum Host {
 
     package static func wipeWhatIsFreed() { curfew_wipe_on_free() }
 
+    /// By itself the heap gives back only what is free at its end, so one busy moment would set a service's size for good.
+    package static func giveBackFreeMemory() { _ = curfew_trim_heap(0) }
+
     /// Raises the limit on open files as far as allowed, and returns it.
     @discardableResult
     package static func raiseFileLimit() -> Int {

@@ -14,6 +14,7 @@ struct BackgroundJobs {
         every(1) { if server.store.writer.wantsWrite { try await server.store.write { _ in } } }
         every(2) { try await Survey.renewIfDue(in: server.store) }
         every(10) { try await Self.tidy(server) }
+        every(10) { Host.giveBackFreeMemory() }
         every(2, server.documentKeeper.tend)
         every(2, server.lostDocuments.look)
         every(1, server.chainer.chain)

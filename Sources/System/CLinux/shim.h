@@ -19,6 +19,7 @@ int curfew_accept(int, struct sockaddr *, socklen_t *, int) __asm__("accept4");
 
 void *curfew_find(const void *, size_t, const void *, size_t) __asm__("memmem");
 int curfew_tune_heap(int, int) __asm__("mallopt");
+int curfew_trim_heap(size_t) __asm__("malloc_trim");
 int curfew_allocate(int, int, long, long) __asm__("fallocate");
 int curfew_sync_range(int, long, long, unsigned) __asm__("sync_file_range");
 int curfew_pipe(int[2], int) __asm__("pipe2");
