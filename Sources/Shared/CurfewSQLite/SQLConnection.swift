@@ -24,10 +24,12 @@ package protocol SQLConnection: AnyObject {
 package enum SQLAccess: Sendable {
     /// One snapshot.
     case reading
-    /// No other writer runs meanwhile.
+    /// No other writer runs meanwhile, but for those that are `besideWriters`.
     case writing
     /// Each statement checks for itself that its row is as expected, so others of this kind may run beside it.
     case swapping
+    /// It changes only rows that nobody holds, so it runs beside any other and waits for none.
+    case besideWriters
 }
 
 extension SQLConnection {

@@ -1,5 +1,6 @@
 import CurfewAuthority
 import CurfewCore
+import CurfewCrypto
 import CurfewProtocol
 import CurfewRig
 import CurfewSystem
@@ -163,6 +164,8 @@ import Testing
                     try $1.enrolments.save(checkedIn: $0, was: before)
                 }
             ),
+            (false, { try $1.history.assumeLeasesIssued(at: 90_000, to: $0.user.id) }),
+            (false, { try $1.history.assumeCodesGiven() }),
             (
                 false,
                 {
@@ -173,23 +176,71 @@ import Testing
             ),
         ]
         try await withStore(engine) { store, _ in
-            for (number, (isStored, change)) in changes.enumerated() {
+            for (number, (isStored, change)) in (changes + changes).enumerated() {
                 let before = try await store.write { try Self.enrol("user\(number)", $0) }
-                let (snapshot, policies) = try store.read {
-                    try (#require(try $0.renewals.snapshot(of: before.id)), $0.policies.current())
+                let renewals = try (number < changes.count ? [nil, Cause.risk] : [.risk, nil]).map {
+                    try Self.renewal(of: before.id, in: store, refusedFor: $0)
                 }
-                var after = snapshot.enrolment
-                (after.activity.counter, after.activity.issuedLease) = (5, "b")
-                let renewal = try #require(Renewal(snapshot, to: after, under: policies))
                 try await store.write { tables in
                     var changed = before
                     try change(&changed, tables)
                 }
-                #expect(try await store.renew(renewal) == isStored, "\(number)")
-                #expect(try await store.renew(renewal) == false, "A copy of the request gets no second lease.")
-                #expect(try store.read { try $0.enrolments.find(before.id)?.activity == after.activity } == isStored)
-                after.activity.flags = [.fork]
-                #expect(Renewal(snapshot, to: after, under: policies) == nil)
+                #expect(try await store.renew(renewals[0]) == isStored, "\(number)")
+                for renewal in renewals {
+                    #expect(try await store.renew(renewal) == false, "A copy of the request gets no second answer.")
+                }
+                let activity = try store.read { try $0.enrolments.find(before.id)?.activity }
+                #expect((activity == renewals[0].decision.enrolment.activity) == isStored)
+            }
+        }
+    }
+
+    /// Of the next counter. A refusal also raises a flag.
+    private static func renewal(of id: String, in store: Store, refusedFor cause: Cause? = nil) throws -> Renewal {
+        let (snapshot, policies) = try store.read {
+            try (#require(try $0.renewals.snapshot(of: id)), $0.policies.current())
+        }
+        var after = snapshot.enrolment
+        after.activity.counter += 5
+        var verdict = Verdict(cause == nil ? .lease : .refused, enrolment: id, nonce: "", time: 50_000)
+        verdict.cause = cause?.rawValue
+        if cause == nil { after.activity.issuedLease = "b" } else { after.activity.flags.insert(.outsideNetwork) }
+        return try #require(
+            try Renewal(
+                snapshot, .init(verdict: verdict, enrolment: after), events: nil, version: nil, under: policies,
+                MasterKey(Random.key())))
+    }
+
+    /// The writer is this server's or another's. It has read one device, and saves that after the check-ins.
+    @Test(arguments: [false, true]) func onPostgresACheckInWaitsForNoWriterAndUndoesNone(isFromAnother: Bool)
+        async throws
+    {
+        try await withStore(.postgres) { store, location in
+            let other = try isFromAnother ? Store(location, create: false, clock: { 50_000 }) : nil
+            defer { other?.close() }
+            try await store.write { for name in ["held", "plain", "refused"] { try Self.enrol(name, $0) } }
+            let stage = Guarded((hasRead: false, mayEnd: false))
+            async let revocation: Void = (other ?? store).write { tables in
+                var held = try #require(try tables.enrolments.find("id-held"))
+                stage.withLock { $0.hasRead = true }
+                try eventually("the check-ins are answered") { stage.current.mayEnd }
+                held.ownStatus = .revoked
+                try tables.enrolments.save(held)
+            }
+            try await offload { try eventually("the writer has its turn") { stage.current.hasRead } }
+            #expect(try await store.renew(Self.renewal(of: "id-plain", in: store)))
+            #expect(try await store.renew(Self.renewal(of: "id-refused", in: store, refusedFor: .network)))
+            for cause in [nil, Cause.network] {
+                #expect(try await store.renew(Self.renewal(of: "id-held", in: store, refusedFor: cause)) == false)
+            }
+            stage.withLock { $0.mayEnd = true }
+            try await revocation
+            try store.read { (tables: Tables) throws in
+                let refused = try #require(try tables.enrolments.find("id-refused"))
+                #expect(
+                    try refused.activity.flags == [.outsideNetwork]
+                        && tables.conditions.condition(of: refused).denial == .network)
+                #expect(try tables.arrivals.all(limit: 9).map(\.enrolment) == [refused.id])
             }
         }
     }

@@ -1,5 +1,6 @@
 import CurfewAuthority
 import CurfewCore
+import CurfewCrypto
 import CurfewProtocol
 import CurfewRig
 import CurfewSQLite
@@ -12,6 +13,26 @@ struct StoreTests {
     private let folder: Scratch
 
     init() throws { folder = try Scratch() }
+
+    /// Bytes that are not UTF-8 grow as they are read, past what an event's own length can count.
+    @Test func noEventPassesForAFindingOrHidesOne() throws {
+        var text = Packer()
+        text.add(raw: Bytes("x ".utf8) + Bytes(repeating: 0xFF, count: 84) + Bytes("y".utf8) + [1])
+        for part in ["erased", ""] { text.add(text: part) }
+        var event = Packer()
+        for number: Int64 in [1, 0] { event.add(number: number) }
+        var batch = EventBatch([], through: 2)
+        batch.packed = Blob(event.bytes + [UInt8(text.bytes.count)] + text.bytes)
+        let user = User(id: 1, name: "amara", status: .active, policy: "default", passwordEpoch: 0, stamp: 0)
+        var enrolment = Enrolment(
+            id: "e", user: user, publicKey: [], facts: DeviceFacts(hostname: "", serial: nil, protection: .software))
+        let observations = Observation.taking(batch, from: &enrolment)
+        let master = MasterKey(Random.key())
+        var arrival = Arrival(enrolment: "e", revision: 1, received: 0)
+        try arrival.seal(observations, of: user, under: master)
+        #expect(observations.count == 2 && observations[1] == .finding(type: "gap", detail: "1 event lost"))
+        #expect(arrival.open(under: master)?.observations == observations)
+    }
 
     @Test(arguments: [false, true]) func aReplayCountsLeasesOfAPolicyThatCameAndWent(ofUser: Bool) async throws {
         let (live, restored) = try (Store(.file(folder["a"]), create: true), Store(.file(folder["b"]), create: true))
@@ -52,7 +73,7 @@ struct StoreTests {
         _ = try await offload { isStalled.wait { $0 ? true : nil } }
         for _ in 0..<Limits.requestsInHand + 10 {
             await #expect(throws: Failure.self) {
-                try await store.write(patience: .seconds(0)) { _ in runs.withLock { $0 += 1 } }
+                try await store.write(until: .now()) { _ in runs.withLock { $0 += 1 } }
             }
         }
         isStalled.withLock { $0 = false }

@@ -2,40 +2,57 @@ import CurfewAuthority
 import CurfewCore
 import CurfewProtocol
 
-/// The events of one check-in. They are stored in its commit, and join the audit log's chain a moment later.
+/// What one check-in has for the audit log. It is stored in its commit, and joins the log's chain a moment later.
 struct Arrival: Sendable {
+    private enum Kind: UInt8 {
+        case event, finding
+    }
+
     let enrolment: String
     /// Of the enrolment's row, which puts a device's arrivals in order.
     let revision: Int64
     let received: Int64
-    /// The user's name, and the events.
+    /// The user's name, and the observations.
     var sealed = Bytes()
 
     private var subject: String { "\(enrolment) \(revision) \(received)" }
 
-    /// The batch's new events, if all they need is to be logged: none is lost, and none tells of the device's condition.
-    static func plainEvents(in batch: EventBatch, after audited: Int64) -> [DeviceEvent]? {
-        let events = batch.events.filter { $0.number > audited }
-        guard batch.after ?? 0 <= audited, events.count <= Limits.eventsInCheckIn, events.last?.number == batch.through,
-            events.enumerated().allSatisfy({ $1.number - 1 - Int64($0) == audited }),
-            !events.contains(where: { $0.type == DeviceEvent.Kind.stale.rawValue })
-        else { return nil }
-        return events
-    }
-
-    mutating func seal(_ events: [DeviceEvent], of user: User, under master: MasterKey) throws {
+    mutating func seal(_ observations: [Observation], of user: User, under master: MasterKey) throws {
         var packer = Packer()
-        packer.add(sized: Bytes(user.name.utf8))
-        for event in events { packer.add(raw: event.bytes) }
+        packer.add(text: user.name)
+        for observation in observations {
+            switch observation {
+            case .event(let time, let type, let note):
+                packer.add(number: Kind.event.rawValue)
+                packer.add(number: time)
+                packer.add(text: type)
+                packer.add(text: note)
+            case .finding(let type, let detail):
+                packer.add(number: Kind.finding.rawValue)
+                packer.add(text: type)
+                packer.add(text: detail ?? "")
+            }
+        }
         sealed = try master.seal(SecretBytes(copying: packer.bytes), as: .auditArrival, of: subject)
     }
 
     /// Nil if it was changed.
-    func open(under master: MasterKey) -> (user: String, events: [DeviceEvent])? {
+    func open(under master: MasterKey) -> (user: String, observations: [Observation])? {
         var reader = Unpacker((try? master.open(sealed, as: .auditArrival, of: subject).revealed()) ?? [])
-        guard let user = reader.sized() else { return nil }
-        var events: [DeviceEvent] = []
-        while let event = DeviceEvent(reading: &reader) { events.append(event) }
-        return (String(decoding: user, as: UTF8.self), events)
+        guard let user = reader.text() else { return nil }
+        var observations: [Observation] = []
+        while !reader.rest.isEmpty {
+            switch reader.number(UInt8.self).flatMap(Kind.init) {
+            case nil: return nil
+            case .event:
+                guard let time = reader.number(Int64.self), let type = reader.text(), let note = reader.text()
+                else { return nil }
+                observations.append(.event(time: time, type: type, note: note))
+            case .finding:
+                guard let type = reader.text(), let detail = reader.text() else { return nil }
+                observations.append(.finding(type: type, detail: detail))
+            }
+        }
+        return (user, observations)
     }
 }

@@ -25,7 +25,7 @@ struct AuditFile: Sendable {
     func sealing(_ stretch: AuditStretch, under master: MasterKey) throws -> Bytes {
         var packer = Packer()
         for row in stretch.rows { packer.add(raw: row.packed) }
-        for checkpoint in stretch.checkpoints { packer.add(sized: Bytes(checkpoint.utf8)) }
+        for checkpoint in stretch.checkpoints { packer.add(text: checkpoint) }
         return try Self.header + master.seal(SecretBytes(copying: packer.bytes), as: .auditArchive, of: name)
     }
 

@@ -83,7 +83,7 @@ struct AuditLog {
             row.object = try entry.object.map(tag)
             row.collection = try entry.object.map { try tag($0.cut(at: "/")?.before ?? $0) }
             var packer = Packer()
-            for text in [entry.user, entry.object, entry.detail] { packer.add(sized: Bytes((text ?? "").utf8)) }
+            for text in [entry.user, entry.object, entry.detail] { packer.add(text: text ?? "") }
             row.sealed = try master.seal(SecretBytes(copying: packer.bytes), as: .auditEvent, of: "\(row.seq)")
             row.hash = try row.hash(after: head.hash, under: master)
             head = row.link

@@ -30,8 +30,9 @@ struct CheckInService: DeviceFacing {
             if request.payload.position != nil || !snapshot.enrolment.activity.holds(request.payload.leaseId) {
                 try await history.heed(request.payload.positions, in: store)
             }
-            let renewed = try await renew(request, snapshot, call)
-            verdict = renewed == nil ? try await commit(request, of: snapshot.enrolment, call) : renewed
+            let deadline = deadline(for: snapshot.enrolment)
+            let renewed = try await renew(request, snapshot, call, until: deadline)
+            verdict = renewed == nil ? try await commit(request, of: id, call, until: deadline) : renewed
         } catch {
             // A revocation, suspension or reset is on disk already, so neither the rate nor a failed or slow write holds it.
             verdict = try store.read { tables in
@@ -46,37 +47,33 @@ struct CheckInService: DeviceFacing {
         return try reply(verdict, known: call.keySet)
     }
 
-    /// Nil unless it is the usual check-in, which takes no turn in the writer's transaction.
-    private func renew(_ request: Verified<CheckIn>, _ snapshot: EnrolmentSnapshot, _ call: Call) async throws
+    /// Nil if it has to take its turn with the writers. One whose lease is not on record does, as the database may have gone back.
+    private func renew(
+        _ request: Verified<CheckIn>, _ snapshot: EnrolmentSnapshot, _ call: Call, until deadline: DispatchTime?
+    ) async throws
         -> Verdict?
     {
-        guard snapshot.enrolment.signedIn != nil,
+        let enrolment = snapshot.enrolment
+        guard enrolment.signedIn != nil, enrolment.activity.holds(request.payload.leaseId),
             let policies = store.writer.likelyPolicies,
-            var decision = try? authority(under: policies, call).checkIn(
-                request, of: snapshot.enrolment, shown: { .invalid }),
-            decision.verdict.verdict == .lease
+            let decision = try? authority(under: policies, call).checkIn(request, of: enrolment, shown: { .invalid }),
+            let renewal = try Renewal(
+                snapshot, decision, events: request.payload.events, version: call.deviceVersion, under: policies, master
+            )
         else { return nil }
-        var arrival: Arrival?
-        if let batch = request.payload.events {
-            let enrolment = snapshot.enrolment
-            guard let events = Arrival.plainEvents(in: batch, after: enrolment.activity.audited) else { return nil }
-            arrival = Arrival(enrolment: enrolment.id, revision: snapshot.revision, received: server.clock())
-            try arrival?.seal(events, of: enrolment.user, under: master)
-            decision.enrolment.activity.audited = batch.through
-        }
-        let renewal = Renewal(
-            snapshot, to: decision.enrolment, under: policies, arrival: arrival,
-            version: arrival == nil ? nil : call.deviceVersion)
-        guard let renewal, try await store.renew(renewal) else { return nil }
-        decision.verdict.audited = decision.enrolment.activity.audited
-        return decision.verdict
+        return try await store.renew(renewal, until: deadline) ? renewal.decision.verdict : nil
     }
 
-    private func commit(_ request: Verified<CheckIn>, of seen: Enrolment, _ call: Call) async throws -> Verdict? {
-        // An unlock waits two seconds to hear of a revocation.
-        let patience: DispatchTimeInterval = store.writer.isInLongWrite ? .milliseconds(100) : .seconds(1)
-        return try await store.write(patience: seen.status == .active ? nil : patience) { [self] tables in
-            guard let before = try tables.enrolments.find(seen.id) else { return nil }
+    /// An unlock waits two seconds to hear of a revocation.
+    private func deadline(for enrolment: Enrolment) -> DispatchTime? {
+        enrolment.status == .active ? nil : .now() + .milliseconds(store.writer.isInLongWrite ? 100 : 1000)
+    }
+
+    private func commit(_ request: Verified<CheckIn>, of id: String, _ call: Call, until deadline: DispatchTime?)
+        async throws -> Verdict?
+    {
+        try await store.write(until: deadline) { [self] tables in
+            guard let before = try tables.enrolments.find(id) else { return nil }
             var decision = try authority(tables, call).checkIn(request, of: before) {
                 request.payload.lease.map(identity.examine) ?? .invalid
             }

@@ -2,57 +2,6 @@ import CurfewAuthority
 import CurfewCore
 import CurfewSQLite
 
-/// An enrolment as it was read, outside any transaction.
-final class EnrolmentSnapshot: Sendable {
-    let enrolment: Enrolment
-    let number: Int64
-    /// Grows with each change to the row or to its user.
-    let revision: Int64
-
-    fileprivate init(enrolment: Enrolment, number: Int64, revision: Int64) {
-        self.enrolment = enrolment
-        self.number = number
-        self.revision = revision
-    }
-}
-
-/// The usual check-in, which moves a lease on and at most brings events. It is decided beside other work, and stored
-/// only if what it was decided on still holds.
-final class Renewal: Sendable {
-    fileprivate let snapshot: EnrolmentSnapshot
-    fileprivate let activity: Activity
-    fileprivate let chip: ChipLease?
-    fileprivate let policyVersion: Int64
-    fileprivate let arrival: Arrival?
-    /// Of the device's software. It comes with events, as the first check-in after an upgrade has some.
-    fileprivate let version: String?
-
-    /// Of the row once this is stored.
-    var mark: CheckInMark { CheckInMark(enrolment: snapshot.enrolment.id, revision: snapshot.revision + 1) }
-
-    /// Nil if more has changed.
-    init?(
-        _ snapshot: EnrolmentSnapshot, to after: Enrolment, under policies: Policies, arrival: Arrival? = nil,
-        version: String? = nil
-    ) {
-        var expected = snapshot.enrolment
-        let before = expected.activity
-        expected.activity = after.activity
-        expected.chipLease?.clock = after.chipLease?.clock
-        expected.chipLease?.clockSeen = after.chipLease?.clockSeen ?? 0
-        guard expected == after, before.flags == after.activity.flags,
-            before.audited == after.activity.audited || arrival != nil,
-            before.acknowledgedStatus == after.activity.acknowledgedStatus, before.acknowledgedLease != nil
-        else { return nil }
-        self.snapshot = snapshot
-        activity = after.activity
-        chip = after.chipLease
-        policyVersion = policies.book.version
-        self.arrival = arrival
-        self.version = version
-    }
-}
-
 struct RenewalQueries: Queries {
     let tables: Tables
 
@@ -69,35 +18,70 @@ struct RenewalQueries: Queries {
         }
     }
 
-    /// Says for each whether it was stored. One is not if its row has a new revision, as `EnrolmentQueries.updateStanding`
-    /// gives it at a revocation. It sets no column that an index has.
-    func store(_ renewals: [Renewal]) throws -> [Bool] {
+    /// Keeps every check-in out until the transaction ends, for a writer that puts rows back.
+    func holdAll() throws {
+        if database is Postgres { try database.execute("LOCK TABLE enrolments IN EXCLUSIVE MODE") }
+    }
+
+    /// Returns what answers them once this is committed, and the mark of one that was stored.
+    func store(_ batch: [WaitingRenewal]) throws -> (answer: () -> Void, mark: CheckInMark?) {
+        let outcomes = zip(batch, try store(batch.map(\.renewal)))
+        return (
+            answer: { for (waiting, isStored) in outcomes { waiting.answer(.success(isStored)) } },
+            mark: outcomes.lazy.compactMap { $1 ? $0.renewal.mark : nil }.first
+        )
+    }
+
+    /// Says for each whether it was stored. One is not if a writer holds its row, or if that has a new revision, as
+    /// `EnrolmentQueries.updateStanding` gives it at a revocation.
+    private func store(_ renewals: [Renewal]) throws -> [Bool] {
         guard !renewals.isEmpty else { return [] }
         let version = try tables.policies.current().book.version
-        // In one order, so that two servers never wait for each other's rows.
-        let order = renewals.indices.filter { renewals[$0].policyVersion == version }.sorted {
-            renewals[$0].snapshot.number < renewals[$1].snapshot.number
+        let current = renewals.indices.filter { renewals[$0].policyVersion == version }
+        let plain = current.filter { renewals[$0].isPlain }
+        var stored = renewals.map { _ in false }
+        for (index, count) in try zip(plain, store(plain: plain.map { renewals[$0] })) { stored[index] = count == 1 }
+        for index in current where !renewals[index].isPlain {
+            stored[index] = try store(withMoreChanges: renewals[index])
         }
-        let changes = try database.runEach(
+        try tables.arrivals.add(current.filter { stored[$0] }.compactMap { renewals[$0].arrival })
+        return stored
+    }
+
+    /// It takes the row's number and revision.
+    private var isAsRead: String {
+        let condition = "number = ? AND revision = ?"
+        return database is Postgres
+            ? "number = (SELECT number FROM enrolments WHERE \(condition) FOR NO KEY UPDATE SKIP LOCKED)" : condition
+    }
+
+    /// It sets no column that an index has.
+    private func store(plain renewals: [Renewal]) throws -> [Int] {
+        try database.runEach(
             """
             UPDATE enrolments SET revision = revision + 1, counter = ?, acknowledged_lease = ?, issued_lease = ?,
                 issued_counter = ?, ends_by = ?, last_checked = ?, last_address = ?, chip_clock = ?, chip_clock_seen = ?,
                 audited = ?, version = coalesce(?, version)
-            WHERE number = ? AND revision = ?
+            WHERE \(isAsRead)
             """,
-            order.map { index in
-                let activity = renewals[index].activity
-                let chip = renewals[index].chip
-                let row = renewals[index].snapshot
+            renewals.map { renewal in
+                let activity = renewal.decision.enrolment.activity
+                let chip = renewal.decision.enrolment.chipLease
                 return [
                     activity.counter, activity.acknowledgedLease, activity.issuedLease, activity.issuedCounter,
                     activity.endsBy, activity.lastChecked, activity.lastAddress, chip?.clock, chip?.clockSeen,
-                    activity.audited, renewals[index].version, row.number, row.revision,
+                    activity.audited, renewal.version, renewal.snapshot.number, renewal.snapshot.revision,
                 ]
             })
-        var stored = renewals.map { _ in false }
-        for (index, count) in zip(order, changes) { stored[index] = count == 1 }
-        try tables.arrivals.add(order.filter { stored[$0] }.compactMap { renewals[$0].arrival })
-        return stored
+    }
+
+    private func store(withMoreChanges renewal: Renewal) throws -> Bool {
+        let row = renewal.snapshot
+        let claim = "UPDATE enrolments SET version = coalesce(?, version) WHERE \(isAsRead)"
+        guard try database.run(claim, renewal.version, row.number, row.revision) == 1 else { return false }
+        try tables.conditions.note(renewal.observations, of: row.enrolment)
+        try tables.conditions.note(renewal.decision)
+        try tables.enrolments.save(checkedIn: renewal.decision.enrolment, was: row.enrolment)
+        return true
     }
 }

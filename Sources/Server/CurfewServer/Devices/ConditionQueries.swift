@@ -45,12 +45,18 @@ struct ConditionQueries: Queries {
         }
     }
 
-    /// One from before its sign-in has only been late in coming.
-    func note(_ event: DeviceEvent, of enrolment: Enrolment) throws {
-        guard event.type == DeviceEvent.Kind.stale.rawValue, event.note == Verdict.Kind.signInRequired.rawValue,
-            event.time >= enrolment.signedIn ?? .max
-        else { return }
+    func note(_ observations: [Observation], of enrolment: Enrolment) throws {
+        guard Self.showsShut(observations, enrolment) else { return }
         try database.run("UPDATE enrolments SET is_shut = 1 WHERE id = ? AND \(Self.isDenied)", enrolment.id)
+    }
+
+    /// An event from before its sign-in has only been late in coming.
+    static func showsShut(_ observations: [Observation], _ enrolment: Enrolment) -> Bool {
+        observations.contains {
+            guard case .event(let time, let type, let note) = $0 else { return false }
+            return type == DeviceEvent.Kind.stale.rawValue && note == Verdict.Kind.signInRequired.rawValue
+                && time >= enrolment.signedIn ?? .max
+        }
     }
 
     func noteVersion(in call: Call, of enrolment: Enrolment) throws {

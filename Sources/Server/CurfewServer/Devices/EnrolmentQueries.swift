@@ -14,8 +14,6 @@ struct EnrolmentQueries: Queries {
             signals, accepted_signals, audited, lease_holder, is_chip_bound, chip_clock, chip_clock_seen
         """
     static let enrolments = "FROM enrolments e JOIN users u ON u.id = e.user"
-    static let selection = "SELECT \(enrolmentColumns) \(enrolments)"
-    private static let selectionById = selection + " WHERE e.id = ?"
 
     static func enrolment(from row: inout Row) throws -> Enrolment {
         var found = Enrolment(
@@ -67,14 +65,22 @@ struct EnrolmentQueries: Queries {
 
     private static func bytes(of signals: [Signal]) -> Bytes {
         var packer = Packer()
-        for text in signals.flatMap({ [$0.name, $0.confidence, $0.evidence] }) { packer.add(sized: Bytes(text.utf8)) }
+        for text in signals.flatMap({ [$0.name, $0.confidence, $0.evidence] }) { packer.add(text: text) }
         return packer.bytes
     }
 
     /// An enrolment whose first sign-in is not finished is found only with `unfinished`.
     func find(_ id: String, unfinished: Bool = false) throws -> Enrolment? {
-        let found = try database.first(Self.selectionById, id, read: Self.enrolment)
+        let found = try all(where: "e.id = ?", id).first
         return unfinished || found?.signedIn != nil ? found : nil
+    }
+
+    /// A writer holds the rows that it reads. A check-in could otherwise land before it saves one, and be undone.
+    private func all(where condition: String, _ values: any SQLValue...) throws -> [Enrolment] {
+        let hold = (database as? Postgres)?.access == .writing ? "FOR NO KEY UPDATE OF e" : ""
+        return try database.all(
+            "SELECT \(Self.enrolmentColumns) \(Self.enrolments) WHERE \(condition) \(hold)", values: values,
+            read: Self.enrolment)
     }
 
     func sealedVaultKey(of enrolment: String) throws -> Bytes {
@@ -103,9 +109,7 @@ struct EnrolmentQueries: Queries {
 
     /// In the order of enrolment.
     func all(of user: User) throws -> [Enrolment] {
-        try database.all(
-            "\(Self.selection) WHERE e.user = ? AND signed_in IS NOT NULL ORDER BY number", user.id,
-            read: Self.enrolment)
+        try all(where: "e.user = ? AND signed_in IS NOT NULL ORDER BY number", user.id)
     }
 
     func add(_ enrolment: Enrolment, sealedVaultKey: Bytes) throws {
@@ -140,10 +144,13 @@ struct EnrolmentQueries: Queries {
 
     /// What a check-in changes is not worth a place in the journal, except that a restore must not take a chip for
     /// bound once it has had an approval without an end, forget a machine, or promise too few restarts.
-    func save(checkedIn enrolment: Enrolment, was before: Enrolment) throws {
-        if enrolment.chipLease?.isBound != before.chipLease?.isBound || enrolment.machine != before.machine
+    static func needsJournal(checkedIn enrolment: Enrolment, was before: Enrolment) -> Bool {
+        enrolment.chipLease?.isBound != before.chipLease?.isBound || enrolment.machine != before.machine
             || enrolment.restarts.most > before.restarts.most
-        {
+    }
+
+    func save(checkedIn enrolment: Enrolment, was before: Enrolment) throws {
+        if Self.needsJournal(checkedIn: enrolment, was: before) {
             try save(enrolment)
         } else if enrolment != before {
             try update(enrolment)
@@ -175,26 +182,23 @@ struct EnrolmentQueries: Queries {
             enrolment.longestLease, enrolment.exceptionMade, enrolment.id)
     }
 
-    private static let others = "\(selection) WHERE e.id != ? AND signed_in IS NOT NULL AND standing != 'revoked'"
+    private static let others = "e.id != ? AND signed_in IS NOT NULL AND standing != 'revoked'"
 
     func all(onMachineOf enrolment: Enrolment) throws -> [Enrolment] {
         guard let machine = enrolment.machine else { return [] }
-        return try database.all(
-            "\(Self.others) AND machine = ? ORDER BY number", enrolment.id, machine, read: Self.enrolment)
+        return try all(where: "\(Self.others) AND machine = ? ORDER BY number", enrolment.id, machine)
     }
 
     /// Those that `hasLeft`, itself among them.
     func thoseLeft(onMachineOf enrolment: Enrolment) throws -> [Enrolment] {
-        try database.all(
-            "\(Self.selection) WHERE (e.id = ? OR machine = ?) AND has_left = 1", enrolment.id, enrolment.machine,
-            read: Self.enrolment)
+        try all(where: "(e.id = ? OR machine = ?) AND has_left = 1", enrolment.id, enrolment.machine)
     }
 
     /// Up to a page of those with its host name, where one of the two has proved no machine.
     func all(namedLike enrolment: Enrolment) throws -> [Enrolment] {
         let unproved = enrolment.machine == nil ? "" : "AND machine IS NULL"
-        return try database.all(
-            "\(Self.others) AND hostname = ? \(unproved) ORDER BY number LIMIT ?", enrolment.id,
-            enrolment.facts.hostname, Limits.rowsInPage, read: Self.enrolment)
+        return try all(
+            where: "\(Self.others) AND hostname = ? \(unproved) ORDER BY number LIMIT ?", enrolment.id,
+            enrolment.facts.hostname, Limits.rowsInPage)
     }
 }

@@ -7,6 +7,7 @@ struct PolicyQueries: Queries {
 
     func current() throws -> Policies {
         let stored = try tables.setting("policies") ?? []
+        tables.hasReadPolicies = true
         if let known = tables.lastPolicies, known.stored == stored { return known.resolved }
         let resolved = try Policies(JSON.decode(PolicyBook.self, from: stored))
         tables.lastPolicies = (stored, resolved)

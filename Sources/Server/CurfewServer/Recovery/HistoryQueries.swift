@@ -66,7 +66,8 @@ struct HistoryQueries: Queries {
             let longest = policy.terms.maxOfflineSeconds
             try database.run(
                 """
-                UPDATE enrolments SET ends_by = ?1, longest_lease = CASE WHEN longest_lease < ?4 THEN ?4 ELSE longest_lease END
+                UPDATE enrolments SET revision = revision + 1, ends_by = ?1,
+                    longest_lease = CASE WHEN longest_lease < ?4 THEN ?4 ELSE longest_lease END
                 WHERE ends_by < ?1 AND acknowledged_status IS DISTINCT FROM 'revoked'
                 AND \(user == nil ? "?3 IS NULL" : "user = ?3")
                 AND (exception = ?2 OR (SELECT policy FROM users WHERE id = enrolments.user) = ?2)
@@ -79,7 +80,7 @@ struct HistoryQueries: Queries {
         for (name, policy) in try tables.policies.current().book.resolveAll() {
             try database.run(
                 """
-                UPDATE enrolments SET ends_by = ends_by + ?1, longest_lease = longest_lease + ?1
+                UPDATE enrolments SET revision = revision + 1, ends_by = ends_by + ?1, longest_lease = longest_lease + ?1
                 WHERE ends_by < ?3 AND acknowledged_status IS DISTINCT FROM 'revoked'
                 AND (exception = ?2 OR (SELECT policy FROM users WHERE id = enrolments.user) = ?2)
                 """, policy.extensionDays * 86_400, name, Int64.max)

@@ -19,7 +19,7 @@ final class WorkPool: Sendable {
     static let webhooks = WorkPool(width: Limits.webhooks)
     /// For the mail server, likewise.
     static let mail = WorkPool(width: 1)
-    /// For the one connection on which a server writes beside its writer.
+    /// For the connection on which a server adds to the audit log beside its writer.
     static let swaps = WorkPool(width: 1)
     /// For a stop, which must work when all of those hang.
     static let stopping = WorkPool(width: 4)

@@ -24,6 +24,7 @@ final class Store: Sendable {
     let survey = Guarded<Survey?>(nil)
     let documentStore: DocumentStore?
     let writer: Writer
+    private let renewer: Renewer?
     private let location: StoreLocation
     private let probing = DispatchQueue(label: "outage")
     private let readers = Guarded<[Tables]>([])
@@ -42,6 +43,11 @@ final class Store: Sendable {
         if hooks.onNews != nil { try location.requireSafeFailOver() }
         writer = try Writer(
             Tables(location.open(create: create), survey: survey, documents: documents), clock: clock, hooks: hooks)
+        if case .postgres = location {
+            renewer = Renewer(at: location, beside: writer, clock: clock)
+        } else {
+            renewer = nil
+        }
         if case .postgres(let url) = location, let onNews = hooks.onNews {
             changeListener = ChangeListener(url: url, deliver: onNews)
         } else {
@@ -86,28 +92,41 @@ final class Store: Sendable {
 
     // MARK: Writing
 
-    /// Returns once the changes are on disk. If `body` throws, it changes nothing. After `patience` this throws, though
+    /// Returns once the changes are on disk. If `body` throws, it changes nothing. At the `deadline` this throws, though
     /// the changes keep their place in the queue. Nobody waits for those, so a long queue refuses them at once.
     func write<Value: Sendable>(
-        as urgency: Urgency = .usual, patience: DispatchTimeInterval? = nil,
+        as urgency: Urgency = .usual, until deadline: DispatchTime? = nil,
         _ body: @escaping @Sendable (Tables) throws -> Value
     ) async throws -> Value {
-        if patience != nil, writer.queueLength >= Limits.requestsInHand { throw Self.slow }
+        if deadline != nil, writer.queueLength >= Limits.requestsInHand { throw Self.slow }
         let interrupting = urgency == .withdrawal ? interruptLongWrites() : nil
         defer { interrupting?.cancel() }
-        return try await firstResult { (finish: @escaping @Sendable (Result<Value, any Error>) -> Void) in
-            writer.add(urgency, body, finish: finish)
-            guard let patience else { return }
-            DispatchQueue.global().asyncAfter(deadline: .now() + patience) { finish(.failure(Self.slow)) }
+        return try await result(by: deadline) { writer.add(urgency, body, finish: $0) }
+    }
+
+    /// Returns once it is on disk. False means that the enrolment, its user or a policy has changed since it was read, or is
+    /// changing, and nothing was stored.
+    func renew(_ renewal: Renewal, until deadline: DispatchTime? = nil) async throws -> Bool {
+        if deadline != nil, writer.queueLength + (renewer?.queueLength ?? 0) >= Limits.requestsInHand {
+            throw Self.slow
+        }
+        // The other check-ins of this turn of the queue are verified first, so that they share one commit.
+        await Task.yield()
+        return try await result(by: deadline) { answer in
+            let waiting = WaitingRenewal(renewal: renewal, answer: answer)
+            if let renewer { renewer.add(waiting) } else { writer.add([waiting]) }
         }
     }
 
-    /// Returns once it is on disk. False means that the enrolment, its user or a policy changed after it was read, and
-    /// nothing was stored.
-    func renew(_ renewal: Renewal) async throws -> Bool {
-        // The other check-ins of this turn of the queue are verified first, so that they share one commit.
-        await Task.yield()
-        return try await withCheckedThrowingContinuation { writer.add(renewal, answer: $0) }
+    private func result<Value: Sendable>(
+        by deadline: DispatchTime?,
+        of start: (@escaping @Sendable (Result<Value, any Error>) -> Void) -> Void
+    ) async throws -> Value {
+        try await firstResult { finish in
+            start(finish)
+            guard let deadline else { return }
+            DispatchQueue.global().asyncAfter(deadline: deadline) { finish(.failure(Self.slow)) }
+        }
     }
 
     /// For a change that guards its own rows, adds nothing to the journal and is news to nobody. On PostgreSQL it has a
@@ -128,6 +147,7 @@ final class Store: Sendable {
         changeListener?.stop()
         readers.withLock { $0 = [] }
         swapper.withLock { $0 = nil }
+        renewer?.close()
         writer.close()
     }
 

@@ -25,6 +25,8 @@ final class Tables: @unchecked Sendable {
     /// An enrolment that the transaction has saved.
     var checkedIn: String?
     var lastPolicies: (stored: Bytes, resolved: Policies)?
+    /// Whether those are from this transaction.
+    var hasReadPolicies = false
 
     /// The time of the transaction, in Unix seconds.
     var now: Int64 = 0
@@ -79,6 +81,7 @@ final class Tables: @unchecked Sendable {
         news = News()
         hasJournalled = false
         checkedIn = nil
+        hasReadPolicies = false
     }
 
     /// Runs `body`, and undoes whatever it changed.

@@ -22,13 +22,13 @@ final class Writer: @unchecked Sendable {
 
     private struct Batch {
         var jobs: [Job] = []
-        var renewals: [(renewal: Renewal, answer: CheckedContinuation<Bool, any Error>)] = []
+        var renewals: [WaitingRenewal] = []
 
         var isEmpty: Bool { jobs.isEmpty && renewals.isEmpty }
 
         func fail(_ error: any Error) {
             for job in jobs { job.fail(error) }
-            for (_, answer) in renewals { answer.resume(throwing: error) }
+            for waiting in renewals { waiting.answer(.failure(error)) }
         }
     }
 
@@ -43,8 +43,9 @@ final class Writer: @unchecked Sendable {
         var last: Int64?
         var noted: Int64 = 0
 
-        func needNote(at now: Int64) -> Bool {
-            now >= noted + ClockWatch.interval || now < (last ?? now) - ClockWatch.tolerance
+        /// The writer notes the clock a little early, so that no check-in has to wait for that.
+        func needNote(at now: Int64, early seconds: Int64 = 30) -> Bool {
+            now + seconds >= noted + ClockWatch.interval || now < (last ?? now) - ClockWatch.tolerance
         }
     }
 
@@ -69,7 +70,7 @@ final class Writer: @unchecked Sendable {
         (tables.database as? Database)?.checkpointInBackground()
     }
 
-    var queueLength: Int { waiting.withLock { $0.batches[.usual]?.jobs.count ?? 0 } }
+    var queueLength: Int { waiting.withLock { $0.batches[.usual].map { $0.jobs.count + $0.renewals.count } ?? 0 } }
     var isInLongWrite: Bool { waiting.withLock { $0.isInLongWrite } }
     var isClosing: Bool { waiting.withLock { $0.isClosing } }
     /// What a renewal is decided under. They may be out of date, which storing it then finds.
@@ -95,9 +96,26 @@ final class Writer: @unchecked Sendable {
         enqueue(Batch(jobs: [job]), urgency)
     }
 
-    func add(_ renewal: Renewal, answer: CheckedContinuation<Bool, any Error>) {
-        enqueue(Batch(renewals: [(renewal, answer)]), .usual)
+    func add(_ renewals: [WaitingRenewal]) { enqueue(Batch(renewals: renewals), .usual) }
+
+    /// Whether renewals may be stored on another connection. If not, the clock or the database has gone wrong, and that
+    /// has to be put right first.
+    func admitsRenewals(beside tables: Tables) throws -> Bool {
+        guard failure == nil, try !tables.history.hasLost(lastCheckIn.current) else { return false }
+        return times.withLock { times in
+            guard !times.needNote(at: tables.now, early: 0) else { return false }
+            times.last = tables.now
+            return true
+        }
     }
+
+    /// After such a commit, so that its loss would be noticed.
+    func noteRenewals(beside tables: Tables, mark: CheckInMark?) {
+        if let mark { lastCheckIn.withLock { $0 = mark } }
+        notePolicies(of: tables)
+    }
+
+    func noteFailure(_ error: any Error) { lastFailure.withLock { $0 = Failure(error) } }
 
     /// Lets the database's files shrink to what they hold. A reader can be in the way of that for a while.
     func shrinkFiles(after pause: Double = 0) {
@@ -150,16 +168,22 @@ final class Writer: @unchecked Sendable {
             do { try reserve?.keep() } catch { if urgency != .withdrawal { throw error } }
             let answer = try transact(batch, urgency, with: tables)
             if urgency == .usual { lastFailure.withLock { $0 = nil } }
-            if let policies = tables.lastPolicies { recentPolicies.withLock { $0 = policies.resolved } }
+            notePolicies(of: tables)
             if tables.news != News() { hooks.onNews?(tables.news) }
             if tables.hasJournalled { hooks.onJournal(tables) }
             answer()
         } catch let failure as Failure where failure.condition == .gaveWay {
             enqueue(batch, urgency)
         } catch {
-            if urgency == .usual { lastFailure.withLock { $0 = Failure(error) } }
+            if urgency == .usual { noteFailure(error) }
             batch.fail(error)
         }
+    }
+
+    /// Only a connection that has just read them can tell, as another server may have changed them.
+    private func notePolicies(of tables: Tables) {
+        guard tables.hasReadPolicies, let policies = tables.lastPolicies?.resolved else { return }
+        recentPolicies.withLock { $0 = policies }
     }
 
     /// Returns what answers the batch.
@@ -177,15 +201,11 @@ final class Writer: @unchecked Sendable {
             let answers = try batch.jobs.map { job in
                 try urgency == .long ? givingWay(in: tables) { try job.run(tables) } : job.run(tables)
             }
-            let stored = try tables.renewals.store(batch.renewals.map(\.renewal))
-            let answer = {
-                for answer in answers { answer() }
-                for (waiting, isStored) in zip(batch.renewals, stored) { waiting.answer.resume(returning: isStored) }
-            }
+            let renewed = try tables.renewals.store(batch.renewals)
+            let answer = { for answer in answers + [renewed.answer] { answer() } }
             guard let link = tables.database as? Postgres else { return (answer, CheckInMark?.none) }
             if tables.news != News() { try ChangeListener.send(tables.news, through: link) }
-            let renewed = zip(batch.renewals, stored).first { $1 }?.0.renewal.mark
-            return (answer, try renewed ?? tables.checkedIn.flatMap(tables.history.mark))
+            return (answer, try renewed.mark ?? tables.checkedIn.flatMap(tables.history.mark))
         }
         times.withLock { $0 = Times(last: now, noted: notesClock ? now : $0.noted) }
         if hasGoneBack { log("The database has lost check-ins, so each lease is taken to have been renewed just now.") }

@@ -25,6 +25,7 @@ final class Postgres: SQLConnection {
         or choose another sslmode there.
         """
 
+    private static let writersLock = 1_668_641_382
     private static let interruptible = "curfew-server, in a long write"
 
     let name = "The PostgreSQL database"
@@ -33,8 +34,9 @@ final class Postgres: SQLConnection {
     private let onlyHost: Candidates.Options?
     private var handle: OpaquePointer?
     private var statements: [Statement: String] = [:]
-    /// Whether the caller takes a transaction to be open, whatever has become of the connection.
-    private var hasBegun = false
+    /// Of the transaction that the caller takes to be open, whatever has become of the connection.
+    private(set) var access: SQLAccess?
+    private var hasBegun: Bool { access != nil }
     /// It stays set, as a request to cancel can arrive late. A `statement_timeout` gives the same error.
     private var mayBeInterrupted = false
 
@@ -80,21 +82,27 @@ final class Postgres: SQLConnection {
 
     var isInTransaction: Bool { [PQTRANS_INTRANS, PQTRANS_INERROR].contains(PQtransactionStatus(handle)) }
 
-    /// One lock for all servers gives writers the turns that SQLite gives them.
+    /// One lock for all servers gives writers the turns that SQLite gives them. Check-ins do without it.
     func begin(_ access: SQLAccess) throws {
-        let lock = "BEGIN; SELECT pg_advisory_xact_lock\(access == .swapping ? "_shared" : "")(1668641382)"
+        let script =
+            switch access {
+            case .reading: "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+            case .writing: "BEGIN; SELECT pg_advisory_xact_lock(\(Self.writersLock))"
+            case .swapping: "BEGIN; SELECT pg_advisory_xact_lock_shared(\(Self.writersLock))"
+            case .besideWriters: "BEGIN"
+            }
         do {
-            try execute(access == .reading ? "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" : lock)
+            try execute(script)
         } catch {
             if isInTransaction { try? execute("ROLLBACK") }
             throw error
         }
-        hasBegun = true
+        self.access = access
     }
 
     func end(committing: Bool) throws {
         guard hasBegun else { return }
-        defer { hasBegun = false }
+        defer { access = nil }
         // PostgreSQL answers the COMMIT of a failed transaction with a rollback, and no error.
         let isSound = PQtransactionStatus(handle) == PQTRANS_INTRANS
         try execute(committing && isSound ? "COMMIT" : "ROLLBACK")
