@@ -12,7 +12,7 @@ enum CopyBench {
         try Child.output("sh", "-c", #"head -c 512M /dev/urandom >"$0/source/0""#, folder.path)
         let disk = try (0..<3).map { _ in
             defer { try? Files.remove(folder["copy"]) }
-            return try timed("dd", "if=\(folder["source/0"])", "of=\(folder["copy"])", "bs=4M", "oflag=dsync")
+            return try timed("dd", "if=\(folder["source/0"])", "of=\(folder["copy"])", "bs=4M", "conv=fsync")
         }
         let hash = try timed("openssl", "dgst", "-sha256", folder["source/0"])
         return try compare(in: folder, rounds: 3) + [("dd_seconds", disk.percentile(50)), ("sha256_seconds", hash)]

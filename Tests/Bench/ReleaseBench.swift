@@ -16,7 +16,12 @@ enum ReleaseBench {
                 ("\(work)_milliseconds", times[0] / 1000), ("\(work)_0.1.0_milliseconds", times[1] / 1000),
                 ("\(work)_times_faster", times[1] / times[0]),
             ]
-        }
+        } + [
+            (
+                "import_sqlite_alone_milliseconds",
+                runs.map { Double($0[0].sqlite_microseconds.integer) / 1000 }.percentile(50)
+            )
+        ]
     }
 
     static let round = Bench(name: "release-round", summary: "One round of that, with CURFEW_TEST_PROGRAMS.") {
@@ -33,9 +38,27 @@ enum ReleaseBench {
         try device.unlock().success()
         let search = "\(Checkout.program("curfew").shellWord) search person\(7919 * 54_321)"
         let searched = try DataBench.median(search, runs: 5, DataBench.socket(of: device))
-        return [("import", imported), ("first_sync", synced), ("search", searched)].map {
+        let stored = try timeOfSQLiteAlone(at: site)
+        return [("import", imported), ("first_sync", synced), ("search", searched), ("sqlite", stored)].map {
             ("\($0)_microseconds", ($1 * 1000).rounded())
         }
+    }
+
+    /// What SQLite's shell takes to stage rows that are already sealed, and then to show them all at once.
+    private static func timeOfSQLiteAlone(at site: Site) throws -> Double {
+        try site.server.stop()
+        let (database, sealed) = (site.folder["server/curfew.db"], site.folder["sealed.db"])
+        try Child.output("sqlite3", database, "VACUUM INTO '\(sealed)'; DELETE FROM objects; VACUUM")
+        let columns = "tag, id, version, updated, key, hash, name, body"
+        let script = """
+            PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -16384; ATTACH '\(sealed)' AS sealed;
+            INSERT INTO staged (batch, expires, \(columns)) SELECT 0, 0, \(columns) FROM sealed.objects;
+            BEGIN;
+            INSERT INTO objects (collection, \(columns)) SELECT 'patients', \(columns) FROM staged;
+            DELETE FROM staged WHERE batch = 0;
+            COMMIT
+            """
+        return try milliseconds { try Child.output("sqlite3", database, script) }
     }
 
     private static func run(programsIn folder: String) throws -> Tree {
