@@ -14,7 +14,7 @@ extension FuzzTarget {
     static let backup = FuzzTarget(rounds: 100) {
         var packer = Packer()
         for (name, content) in [("curfew.db", "rows"), ("keys/root.key", "key"), ("documents/ab", "x"), ("empty", "")] {
-            packer.add(sized: Bytes(name.utf8))
+            packer.add(text: name)
             packer.add(number: Int64(content.utf8.count))
             packer.add(raw: Bytes(content.utf8))
         }

@@ -47,7 +47,7 @@ package final class FillKey: Sendable {
 
     package func seal(_ login: Login, of object: ObjectVersion) throws -> Bytes {
         var head = Packer()
-        for text in [login.url, login.username] { head.add(sized: Bytes(text.utf8)) }
+        for text in [login.url, login.username] { head.add(text: text) }
         return try context.adding(object).seal(
             SecretBytes(copying: head.bytes).followed(by: login.password), under: secret)
     }

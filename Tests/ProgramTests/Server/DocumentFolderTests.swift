@@ -173,6 +173,28 @@ import Testing
         try eventually("there are three") {
             try Files.list(site.folder["backups"]).count { $0.hasSuffix(".backup") } >= 3
         }
-        #expect(try site.attempt("ls ward").errors.contains("The last backup lacks a document"))
+        #expect(site.server.log.contains("No older backup is removed"))
+    }
+
+    @Test func aScheduledBackupHasALostDocumentReported() throws {
+        let site = try Site(onPostgres: false)
+        try site.admin("put ward/scan --file", site.folder.write("source", "a scan"))
+        try Files.makeFolder(site.folder["backups"])
+        try site.configure("backups: {folder: \(site.folder["backups"]), every: 1s}")
+        try site.start()
+        // By then the survey at the start is over.
+        try eventually("there are four") {
+            try Files.list(site.folder["backups"]).count { $0.hasSuffix(".backup") } >= 4
+        }
+        try Files.remove(site.folder["server/documents/\(site.query("SELECT id FROM files"))"])
+        try eventually("administrators are told") { try site.attempt("ls ward").errors.contains("1 document is lost") }
+    }
+
+    @Test(arguments: [true, false]) func aNewServerKeepsThemInTheFolderThatItIsGiven(onPostgres: Bool) throws {
+        let share = try Scratch()
+        let site = try Site(flags: ["--documents", share.path], onPostgres: onPostgres)
+        try put("scan", at: site).success()
+        #expect(try Files.list(share.path).contains(site.query("SELECT id FROM files")))
+        #expect(try site.query("SELECT count(*) FROM pieces") == "0" && saved("scan", at: site) == scan)
     }
 }

@@ -63,15 +63,15 @@ struct DocumentQueries: Queries {
         ) { $0.text() }
     }
 
-    func expireUploads() throws { try database.run("UPDATE files SET expires = 0 WHERE expires > 0") }
-
-    func expireFeedsUploads() throws {
-        try database.run("UPDATE files SET expires = 0 WHERE expires > 0 AND owner IS NULL")
+    enum Uploads: String {
+        case all = "TRUE"
+        case ofFeeds = "owner IS NULL"
+        /// After a restore, their claims may be lost.
+        case unfinishedOfFeeds = "owner IS NULL AND is_whole = 0"
     }
 
-    /// After a restore, their claims may be lost.
-    func expireUnfinishedFeeds() throws {
-        try database.run("UPDATE files SET expires = 0 WHERE expires > 0 AND owner IS NULL AND is_whole = 0")
+    func expire(_ uploads: Uploads) throws {
+        try database.run("UPDATE files SET expires = 0 WHERE expires > 0 AND \(uploads.rawValue)")
     }
 
     func save(_ file: StoredFile, expires: Int64) throws {

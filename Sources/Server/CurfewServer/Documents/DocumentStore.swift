@@ -3,8 +3,8 @@ import CurfewCrypto
 import CurfewEnvelope
 import CurfewSystem
 
-/// The folder of documents: a file for each, as devices get it. Its storage can hang, so no transaction waits for it, and
-/// nothing that takes access away.
+/// The folder of documents: a file for each, as devices get it. Its storage can hang, so requests use it between
+/// their transactions.
 struct DocumentStore: Sendable {
     let path: String
     /// Whether it is the usual one, in the server's folder. Any other is the administrator's to make.

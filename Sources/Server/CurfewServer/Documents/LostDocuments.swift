@@ -24,6 +24,8 @@ final class LostDocuments: Sendable {
 
     func contains(_ file: String) -> Bool { files.withLock { $0.contains(file) } }
 
+    func surveySoon() { nextSurvey.withLock { $0 = .after(seconds: 0) } }
+
     /// It passes over a file that no record has now.
     func add(_ file: String) throws {
         let name = try store.read { tables in
@@ -42,6 +44,14 @@ final class LostDocuments: Sendable {
             files.withLock { _ = $0.remove(file) }
         }
         guard nextSurvey.current.hasPassed else { return }
+        nextSurvey.withLock { $0 = .after(seconds: Self.secondsBetweenSurveys) }
+        do { try await survey(folder, mark) } catch {
+            surveySoon()
+            throw error
+        }
+    }
+
+    private func survey(_ folder: DocumentStore, _ mark: FolderMark) async throws {
         var last = ""
         while case let page = try store.glance({ try $0.pieces.fileSizes(after: last) }), let end = page.last {
             guard !Task.isCancelled else { return }
@@ -54,7 +64,6 @@ final class LostDocuments: Sendable {
             }
             last = end.id
         }
-        nextSurvey.withLock { $0 = .after(seconds: Self.secondsBetweenSurveys) }
     }
 
     private func isOver(_ file: String, in folder: DocumentStore) throws -> Bool {

@@ -88,7 +88,7 @@ struct PieceQueries: Queries {
     func takeBackFromFolder() throws {
         guard let (folder, mark) = try folderInUse() else { return }
         try folder.require(mark)
-        try tables.documents.expireUnfinishedFeeds()
+        try tables.documents.expire(.unfinishedOfFeeds)
         for id in try database.all("SELECT id FROM files WHERE is_whole = 1", read: { $0.text() }) {
             guard let file = try tables.documents.file(id) else { continue }
             for number in 0..<file.pieces {

@@ -68,7 +68,7 @@ struct UploadService: Sendable {
         }
         do {
             let jobs = try await server.store.write { tables in
-                try claim(parcel, digests, by: Principal(bearerIn: call.head, tables, server.master), tables)
+                try claim(parcel, digests, by: Authorized(bearerOf: call, on: server, tables))
             }
             let (pieces, hashes) = try await WorkPool.documents.run {
                 let pieces = try jobs.map { try $0.sealed(for: folder) }
@@ -85,15 +85,14 @@ struct UploadService: Sendable {
         }
     }
 
-    private func claim(_ parcel: Parcel, _ digests: [Bytes], by principal: Principal, _ tables: Tables) throws -> [Job]
-    {
+    private func claim(_ parcel: Parcel, _ digests: [Bytes], by admin: Authorized<Feed>) throws -> [Job] {
+        let tables = admin.tables
         let collection = try Names.collection(parcel.collection)
-        try principal.require(Feed.permission)
-        try principal.require(collection: collection)
-        let records = RecordStore(master: server.master, tables: tables)
+        try admin.principal.require(collection: collection)
+        let documents = RecordStore(master: server.master, tables: tables).documents
         var jobs: [Job] = []
         for (piece, digest) in zip(parcel.pieces, digests) {
-            var file = try piece.file.map(records.upload) ?? records.newFile()
+            var file = try piece.file.map(documents.upload) ?? documents.newFile()
             let earlier = try tables.claims.claim(on: piece.number, of: file.id)
             if let earlier {
                 guard try Hashing.areEqual(self.digest(in: earlier, of: file), digest) else {
@@ -102,7 +101,7 @@ struct UploadService: Sendable {
             } else {
                 try Self.check(piece, for: file)
                 file.tag = try piece.size.map {
-                    try records.uploadTag(of: "\(collection)/\(piece.name ?? "")", size: $0)
+                    try documents.uploadTag(of: "\(collection)/\(piece.name ?? "")", size: $0)
                 }
                 try tables.documents.save(file, expires: tables.now + RecordStore.patience)
                 let sealed = try server.master.seal(SecretBytes(copying: digest), as: .pieceDigest, of: file.id)
@@ -110,7 +109,7 @@ struct UploadService: Sendable {
                     Claim(size: piece.bytes.count, sealedDigest: sealed), on: piece.number, of: file.id)
             }
             jobs.append(
-                Job(piece: piece, key: try records.documentKey(of: file), header: file.header, isNew: earlier == nil))
+                Job(piece: piece, key: try documents.documentKey(of: file), header: file.header, isNew: earlier == nil))
         }
         return jobs
     }
@@ -118,7 +117,7 @@ struct UploadService: Sendable {
     private static func check(_ piece: Parcel.Piece, for file: StoredFile) throws {
         let numbers = piece.file == nil ? 0...0 : file.pieces...file.pieces + Limits.piecesAhead
         guard !file.isWhole, numbers.contains(piece.number), piece.bytes.count <= Limits.piece else {
-            throw RecordStore.misplacedPiece
+            throw StoredDocuments.misplacedPiece
         }
         guard piece.number * Limits.piece + piece.bytes.count <= Limits.document else { throw Failure.documentTooLarge }
     }
@@ -127,17 +126,17 @@ struct UploadService: Sendable {
     private func count(_ pieces: [SealedPiece], _ hashes: [Bytes], isInFolder: Bool, _ tables: Tables) throws -> Result<
         ParcelTaken, Failure
     > {
-        let records = RecordStore(master: server.master, tables: tables)
+        let documents = RecordStore(master: server.master, tables: tables).documents
         for (piece, hash) in zip(pieces, hashes) {
             guard var file = try tables.documents.upload(piece.file, owner: nil, at: tables.now) else {
                 try tables.pieces.discard(pieces.map(\.file))
-                return .failure(RecordStore.unknownUpload)
+                return .failure(StoredDocuments.unknownUpload)
             }
             if !isInFolder { try tables.pieces.add(piece) }
             try tables.claims.save(hash: hash, on: piece.number, of: file.id)
             while !file.isWhole, let next = try tables.claims.claim(on: file.pieces, of: file.id), let hash = next.hash
             {
-                try records.append(next.size, digest: digest(in: next, of: file), hash: hash, to: &file)
+                try documents.append(next.size, digest: digest(in: next, of: file), hash: hash, to: &file)
             }
             try tables.documents.save(file, expires: tables.now + RecordStore.patience)
         }

@@ -88,17 +88,19 @@ struct EditIntake {
         guard document.size <= Limits.ownBytes else { throw Postponement(reason: .damaged) }
         let records = RecordStore(master: master, tables: tables, owner: author.user)
         let tag = try records.tag(.uploadTag, id)
-        var file = try records.upload(tagged: tag)
+        var file = try records.documents.upload(tagged: tag)
         let left = document.size - (file?.size ?? 0)
         try tables.room.require(0, more: left + document.size)
         if let piece, file?.isWhole != true, piece.number == file?.pieces ?? 0 {
             guard
                 let plaintext = try? document.open(piece.bytes.bytes, number: piece.number, header: piece.header.bytes)
             else { throw Postponement(reason: .damaged) }
-            file = try tables.attempt { try records.receive(plaintext, number: piece.number, of: file?.id, tag: tag) }
+            file = try tables.attempt {
+                try records.documents.receive(plaintext, number: piece.number, of: file?.id, tag: tag)
+            }
         }
         guard let file, file.isWhole else { throw Postponement(nextPiece: file?.pieces ?? 0) }
-        return try records.content(ofUpload: file.id).fields
+        return try records.documents.content(ofUpload: file.id).fields
     }
 
     private mutating func decide(_ sent: Edit, _ message: SignedEdit) throws -> StoredEdit {

@@ -53,7 +53,7 @@ struct EditStore {
         in records: RecordStore
     ) throws {
         let content = try edit.applied(to: current.fields ?? base?.fields).map { fields in
-            try DocumentKey(fields).map(records.content(ofKept:)) ?? Content(checking: fields)
+            try DocumentKey(fields).map(records.documents.content(ofKept:)) ?? Content(checking: fields)
         }
         let provenance = try records.provenance(of: current, editedTo: content, by: stored.id)
         if !current.holds(content) { try records.change(current, to: content, provenance: provenance) }

@@ -47,6 +47,7 @@ struct RecordHistory {
             }
             last = newest.version
         }
+        try draft.stage(in: records)
         try records.tables.room.require(0, more: draft.roomToApply)
         try draft.apply(in: records)
         if !isDryRun { try edits.follow(editors) }

@@ -2,12 +2,17 @@ import CurfewCore
 import CurfewCrypto
 import CurfewEnvelope
 import CurfewProtocol
+import CurfewSystem
 
 /// Changes to one collection that are sealed and staged, and show only once they are applied, as one revision. Between the
 /// batches of an import, the client carries it sealed.
 struct Draft: Codable {
     enum Outcome {
         case added, updated, removed, unchanged
+    }
+
+    private enum CodingKeys: CodingKey {
+        case batch, name, isRehearsal, collection, counts, base, expires, revision, digest, rows, bytes
     }
 
     let batch: Int64
@@ -21,6 +26,9 @@ struct Draft: Codable {
     private var digest: Blob
     private var rows = 0
     private var bytes = 0
+    /// These wait for `stage`, which seals them together.
+    private var unsealed: [NewVersion] = []
+    private var unsealedBytes = 0
 
     init(collection name: String, isRehearsal: Bool = false, in records: RecordStore) throws {
         let found = try records.collection(named: name) ?? records.newCollection(named: name)
@@ -44,9 +52,12 @@ struct Draft: Codable {
     ) throws -> Outcome {
         let isSame = current.holds(content)
         let isStored = !isRehearsal && (!isSame || provenance != current.provenance && current.object != nil)
-        let object =
-            try isStored ? revise(current, to: isSame ? current.content : content, provenance, in: records) : nil
-        try stage(object, tag: current.tag, in: records)
+        if isStored {
+            try revise(current, to: isSame ? current.content : content, provenance, in: records)
+        } else {
+            rows += 1
+            try records.tables.staging.stage(nil, tag: current.tag, in: batch, expires: expires)
+        }
         let outcome: Outcome =
             isSame ? .unchanged : content == nil ? .removed : current.content == nil ? .added : .updated
         counts.add(outcome)
@@ -64,7 +75,22 @@ struct Draft: Codable {
         return found
     }
 
-    func apply(in records: RecordStore) throws {
+    /// Must come before the draft is encoded, and before its rows or `roomToApply` are looked at.
+    mutating func stage(in records: RecordStore) throws {
+        let versions = exchange(&unsealed, with: [])
+        unsealedBytes = 0
+        let objects = try versions.mapOnAllCores { [master = records.master, now = records.now] in
+            try $0.map { try $0.sealed(at: now, under: master) }
+        }
+        for (version, object) in zip(versions, objects) {
+            digest.bytes = CollectionDigest.toggling(object.content?.hash, in: digest.bytes)
+            bytes += object.content.map { $0.body.count + $0.sealedName.count + Manifest.entrySize } ?? 0
+            try records.tables.staging.stage(object, tag: version.tag, in: batch, expires: expires)
+        }
+    }
+
+    mutating func apply(in records: RecordStore) throws {
+        try stage(in: records)
         _ = try unchangedCollection(in: records)
         let staged = try records.tables.staging.stagedCounts(in: batch)
         guard staged.rows >= rows else {
@@ -95,56 +121,24 @@ struct Draft: Codable {
     private func renew(_ followers: [CurrentRecord], in records: RecordStore) throws {
         guard !followers.isEmpty else { return }
         var next = try Draft(collection: name, in: records)
-        for record in followers {
-            let object = try next.revise(record, to: record.content, record.provenance, in: records)
-            try next.stage(object, tag: record.tag, in: records)
-        }
+        for record in followers { try next.revise(record, to: record.content, record.provenance, in: records) }
         try next.apply(in: records)
-    }
-
-    private mutating func stage(_ object: StoredObject?, tag: Bytes, in records: RecordStore) throws {
-        rows += 1
-        bytes += object?.content.map { $0.body.count + $0.sealedName.count + Manifest.entrySize } ?? 0
-        try records.tables.staging.stage(object, tag: tag, in: batch, expires: expires)
     }
 
     private mutating func revise(
         _ current: CurrentRecord, to content: Content?, _ provenance: Provenance?, in records: RecordStore
-    ) throws -> StoredObject {
+    ) throws {
         revision += 1
+        rows += 1
         // Ids that rise keep the indexes of a large import in order.
         let id = current.object?.id ?? "\(collection)\(String(revision + 1 << 40, radix: 32))"
-        let master = records.master
-        var object = StoredObject(id: id, version: revision, updated: records.now, content: nil)
-        object.content = try content.map { try Self.seal($0, at: current.path, as: object, under: master) }
-        object.sealedProvenance = try provenance.map {
-            try master.seal(SecretBytes(copying: JSON.encode($0)), as: .provenance, of: id)
-        }
-        if content == nil {
-            object.sealedLastName = try master.seal(SecretBytes(copying: current.path.text.utf8), as: .lastName, of: id)
-        }
-        for hash in [current.object?.content?.hash, object.content?.hash] {
-            digest.bytes = CollectionDigest.toggling(hash, in: digest.bytes)
-        }
-        return object
-    }
-
-    private static func seal(_ content: Content, at path: RecordPath, as object: StoredObject, under master: MasterKey)
-        throws -> StoredObject.Content
-    {
-        let document: Manifest.Document? =
-            switch content {
-            case .fields: nil
-            case .document(let key, let hash): .init(file: key.file, size: key.size, hash: Blob(hash))
-            case .digest:
-                throw Failure.invalid("\(path.text.quoted) was changed meanwhile.", hint: "Run the command again.")
-            }
-        let key = Random.key()
-        let record = try RecordCipher(key: key, of: object.identity).seal(path, fields: content.fields)
-        let body = record.bytes
-        return .init(
-            sealedKey: try master.seal(key, as: .recordKey, of: object.keySubject), hash: Hashing.sha256(body),
-            sealedName: Bytes(record.name), document: document, body: body)
+        let version = NewVersion(
+            identity: ObjectVersion(id: id, version: revision), path: current.path, tag: current.tag, content: content,
+            provenance: provenance)
+        digest.bytes = CollectionDigest.toggling(current.object?.content?.hash, in: digest.bytes)
+        unsealed.append(version)
+        unsealedBytes += version.size
+        if unsealed.count == Limits.rowsInPage || unsealedBytes >= Limits.record { try stage(in: records) }
     }
 }
 

@@ -15,7 +15,7 @@ struct FormFileService<Need: Managing>: AdminService {
         guard bytes.count <= Limits.formFile else { throw Self.tooLarge }
         var id: String?
         for (number, start) in stride(from: 0, through: bytes.count, by: Limits.piece).enumerated() {
-            id = try records.receive(Bytes(bytes[start...].prefix(Limits.piece)), number: number, of: id).id
+            id = try records.documents.receive(Bytes(bytes[start...].prefix(Limits.piece)), number: number, of: id).id
         }
         return id ?? ""
     }
@@ -26,7 +26,7 @@ struct FormFileService<Need: Managing>: AdminService {
                 "That file has been applied already, or was kept for over a day.", hint: "Choose it again.")
         }
         return try (0..<file.pieces).flatMap {
-            try records.plaintext(ofPiece: $0, of: id, noting: server.lostDocuments)()
+            try records.documents.plaintext(ofPiece: $0, of: id, noting: server.lostDocuments)()
         }
     }
 

@@ -37,6 +37,7 @@ struct ImportService<Need: Feeding>: AdminService {
         let collection = try run.draft.unchangedCollection(in: records)
         let assigning = try collection.map(tables.shares.assigningFields) ?? []
         for item in batch.items { try add(item, isTable: batch.isTable == true, assigning, to: &run, &report) }
+        try run.draft.stage(in: records)
         report.unmatched = try assigning.isEmpty ? nil : unmatched(in: batch.items, by: assigning)
         try tables.room.require(0, more: run.draft.roomToApply, of: run.draft.batch)
         if !batch.dryRun {
@@ -120,7 +121,7 @@ struct ImportService<Need: Feeding>: AdminService {
         case .removed, .unchanged: return
         }
         guard run.draft.isRehearsal, let size = item.size,
-            let upload = try records.earlierUpload(of: item.name, in: run.draft.name, size: size)
+            let upload = try records.documents.earlierUpload(of: item.name, in: run.draft.name, size: size)
         else { return }
         report.uploads = (report.uploads.take() ?? []) + [upload]
     }
@@ -136,7 +137,7 @@ struct ImportService<Need: Feeding>: AdminService {
 
     /// A document of which only the size is known is taken to be like no other.
     private func content(of item: ImportBatch.Item) throws -> Content {
-        if let file = item.file { return try records.content(ofUpload: file) }
+        if let file = item.file { return try records.documents.content(ofUpload: file) }
         if let digest = item.digest { return .digest(digest.bytes) }
         return try item.size == nil ? Content(item.fields ?? [:]) : .digest(PieceHash.empty)
     }
@@ -167,6 +168,7 @@ struct ImportService<Need: Feeding>: AdminService {
             report.removedCount += 1
             if report.removed.count < Limits.rowsInPage { report.removed.append(path.name) }
         }
+        try run.draft.stage(in: records)
         let limit = RemovalLimit.ofPruning(finish.maxDelete, documents: finish.folder != nil)
         report.refusal = try limit.check(
             report.removedCount, of: tables.staging.storedCount(among: run.draft.batch), isDryRun: run.draft.isRehearsal

@@ -19,7 +19,7 @@ struct Leftovers {
             if case .tooLargeForDisk(let batch) = failure.condition {
                 if let batch { await insisting { try await drop(batch: batch) } }
             } else {
-                await insisting { try await drop { try $0.documents.expireUploads() } }
+                await insisting { try await drop(uploads: .all) }
                 await insisting { try await drop(batch: nil) }
             }
             throw failure
@@ -28,7 +28,7 @@ struct Leftovers {
 
     /// For a full folder of documents, which only administrators' uploads wait in.
     func dropFeedsUploads() async {
-        await insisting { try await drop { try $0.documents.expireFeedsUploads() } }
+        await insisting { try await drop(uploads: .ofFeeds) }
     }
 
     /// On a full disk, a deletion has no room in the log while a reader or a checkpoint keeps that from starting again.
@@ -40,8 +40,8 @@ struct Leftovers {
         }
     }
 
-    private func drop(expiring uploads: @escaping @Sendable (Tables) throws -> Void) async throws {
-        try await store.write(uploads)
+    private func drop(uploads: DocumentQueries.Uploads) async throws {
+        try await store.write { try $0.documents.expire(uploads) }
         try await sweepExpired()
     }
 

@@ -45,12 +45,12 @@ struct OwnRecordMerge {
             guard
                 let plaintext = try? document.open(piece.bytes.bytes, number: piece.number, header: piece.header.bytes)
             else { return }
-            let file = try records.receive(plaintext, number: piece.number, of: piece.upload)
+            let file = try records.documents.receive(plaintext, number: piece.number, of: piece.upload)
             guard file.isWhole else {
                 reply.upload = file.id
                 return
             }
-            content = try records.content(ofUpload: file.id)
+            content = try records.documents.content(ofUpload: file.id)
         }
         _ = try records.put(content, at: place)
         stored += 1

@@ -56,8 +56,8 @@ extension RecordStore {
             try tables.room.require(request.record.bytes.count)
             content = try Content(checking: fields)
         case .piece:
-            let file = try receive(fields[0].value.revealed(), number: request.number ?? 0, of: request.file)
-            if file.isWhole { content = try self.content(ofUpload: file.id) } else { written.file = file.id }
+            let file = try documents.receive(fields[0].value.revealed(), number: request.number ?? 0, of: request.file)
+            if file.isWhole { content = try documents.content(ofUpload: file.id) } else { written.file = file.id }
         }
         if let content { written.changed = try put(content, at: path) }
         _ = try findOrMakeCollection(Names.own)

@@ -29,7 +29,6 @@ struct StoredObject: Sendable {
         var document: Manifest.Document?
         /// Empty in a listing.
         var body: Bytes
-
     }
 
     let id: String

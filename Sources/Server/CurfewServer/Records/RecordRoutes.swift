@@ -26,8 +26,7 @@ enum RecordRoutes {
         routes.writing(AdminRoutes.getRecord, RecordService<Manage>.get)
         routes.inSteps(AdminRoutes.getPiece, Manage.permission) { [server = routes.server] request, call in
             let read = try server.store.read { tables in
-                let principal = try Principal(bearerIn: call.head, tables, server.master)
-                return try RecordService<Manage>(admin: Authorized(principal, on: server, tables, call)).piece(request)
+                try RecordService<Manage>(admin: Authorized(bearerOf: call, on: server, tables)).piece(request)
             }
             return PieceContent(bytes: Blob(try await WorkPool.documents.run(read)))
         }

@@ -62,7 +62,7 @@ struct RecordService<Need: Feeding>: AdminService {
 
     /// The id of its file comes only from a request that is audited.
     func piece(_ request: PieceRequest) throws -> @Sendable () throws -> Bytes where Need: Managing {
-        try records.plaintext(ofPiece: request.number, of: request.file, noting: server.lostDocuments)
+        try records.documents.plaintext(ofPiece: request.number, of: request.file, noting: server.lostDocuments)
     }
 
     func export(_ listing: Listing) throws -> Page<RecordContent> where Need: Managing {

@@ -18,6 +18,7 @@ struct RecordStore {
     var author = AuditLog.server
 
     var now: Int64 { tables.now }
+    var documents: StoredDocuments { StoredDocuments(records: self) }
 
     func collection(named name: String) throws -> StoredCollection? {
         try tables.records.collection(tag: tag(.collectionTag, name))

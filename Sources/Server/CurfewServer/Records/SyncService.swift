@@ -10,7 +10,7 @@ import CurfewSystem
 struct SyncService: DeviceFacing {
     let server: Server
 
-    /// One page of changes. Only record keys and logins are encrypted for this device; the records go out as stored.
+    /// One page of changes.
     @Sendable func sync(_ call: Call) async throws -> Response {
         let (id, verified) = try sender(of: call, SyncRequest.self)
         let request = verified.payload
@@ -74,12 +74,8 @@ struct SyncService: DeviceFacing {
     private func page(
         for request: SyncRequest, of enrolment: Enrolment, _ access: [Access], _ held: [StoredHolding], namesOnly: Bool,
         _ tables: Tables
-    ) throws -> (
-        Manifest, [Blob]
-    ) {
+    ) throws -> (Manifest, [Blob]) {
         let suffix = namesOnly ? Manifest.namesOnly : ""
-        let vaultKey = try master.vaultKey(of: enrolment.id, tables)
-        let keys = try vaultKey.recordKeys()
         var manifest = Manifest(
             enrolment: enrolment.id, nonce: request.nonce, time: server.clock(),
             stamp: try tables.policies.current().stamp(for: enrolment.user) + suffix,
@@ -87,10 +83,9 @@ struct SyncService: DeviceFacing {
                 .init(id: $0.id + suffix, digest: Blob(CollectionDigest.empty), revision: try $0.revision())
             },
             entries: [], more: false)
-        let fillKey = try FillKey(vaultKey)
-        var bodies: [Blob] = []
         let limit = (request.limit ?? .max).clamped(to: Limits.smallestPage...Limits.page)
         let mostEntries = request.packed == true ? Limits.objectsInPackedPage : Limits.objectsInPage
+        var changes: [PageSealer.Change] = []
         var size = 0
         let holdings = Dictionary(held.map { ($0.collection, $0) }) { $1 }
         for (part, collection) in zip(access, manifest.collections) where !manifest.more {
@@ -98,37 +93,28 @@ struct SyncService: DeviceFacing {
             guard cursor < collection.revision else { continue }
             let known = request.removalsKnown(of: collection.id, in: part, held: holdings[collection.id])
             try part.changes(since: cursor, skippingRemovalsThrough: known, withBodies: !namesOnly) { object in
-                manifest.more = manifest.entries.count == mostEntries || size >= limit
+                manifest.more = changes.count == mostEntries || size >= limit
                 guard !manifest.more else { return false }
-                size += Manifest.entrySize
-                let content = try object.content.map { content in
-                    if !namesOnly, Hashing.sha256(content.body) != content.hash {
-                        throw RecordStore(master: master, tables: tables).damage(to: object)
-                    }
-                    let key = try master.key(of: object, content)
-                    let cipher = try RecordCipher(key: key, of: object.identity)
-                    let path = try cipher.path(content.sealedName[...])
-                    let body = namesOnly ? SealedRecord(nameOnly: content.sealedName).bytes : content.body
-                    bodies.append(Blob(body))
-                    size += body.count
-                    var sent = Manifest.Content(
-                        hash: Blob(content.hash), key: Blob(try keys.wrap(key, of: object.identity)),
-                        tag: Blob(try vaultKey.tag(for: path)), document: content.document)
-                    if namesOnly {
-                        sent.withheld = sent.hash
-                        sent.hash = Blob(Hashing.sha256(body))
-                        sent.document = nil
-                    } else if let login = try cipher.login(in: SealedRecord(body)) {
-                        sent.login = Blob(try fillKey.seal(login, of: object.identity))
-                        size += 2 * (sent.login?.bytes.count ?? 0)
-                    }
-                    return sent
-                }
-                manifest.entries.append(
-                    .init(id: object.id, collection: collection.id, version: object.version, content: content))
+                size += Manifest.entrySize + (object.content.map { max($0.body.count, $0.sealedName.count) } ?? 0)
+                changes.append(PageSealer.Change(collection: collection.id, object: object))
                 return true
             }
         }
-        return (manifest, bodies)
+        let sealer = PageSealer(
+            master: master, vaultKey: try master.vaultKey(of: enrolment.id, tables), namesOnly: namesOnly)
+        do {
+            var bodies: [Blob] = []
+            var room = limit
+            // Only sealing shows which records are logins, which take more room.
+            for sealed in try sealer.seal(changes) where room > 0 {
+                room -= sealed.size
+                manifest.entries.append(sealed.entry)
+                if let body = sealed.body { bodies.append(body) }
+            }
+            if manifest.entries.count < changes.count { manifest.more = true }
+            return (manifest, bodies)
+        } catch let damage as PageSealer.Damage {
+            throw RecordStore(master: master, tables: tables).damage(to: damage.object)
+        }
     }
 }

@@ -48,7 +48,7 @@ enum BackupFile {
         try contents { name, file in
             var head = Packer()
             let size = try file.size()
-            head.add(sized: Bytes(name.utf8))
+            head.add(text: name)
             head.add(number: Int64(size))
             try add(head.bytes.count) { buffer, done in
                 buffer.copyBytes(from: head.bytes.dropFirst(done).prefix(buffer.count))

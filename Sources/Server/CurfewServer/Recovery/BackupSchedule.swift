@@ -38,8 +38,6 @@ final class BackupSchedule: Sendable {
     let warning = Guarded<String?>(nil)
     private let backup: Backup
     private let failedTry = Guarded<(failure: Failure, until: Deadline)?>(nil)
-    /// Whether the last one lacks a document, which an older one may have.
-    private let isLacking = Guarded(false)
     private let hasLooked = Guarded(false)
 
     init(_ settings: BackupSettings, of directory: String) {
@@ -58,8 +56,7 @@ final class BackupSchedule: Sendable {
             warning.withLock { $0 = "The key to the backups is in the server's folder. Move it off that machine." }
             throw error
         }
-        let lack = "The last backup lacks a document, so no older one is removed. The server's log names it."
-        warning.withLock { $0 = isLacking.current ? lack : nil }
+        warning.withLock { $0 = nil }
     }
 
     private func makeIfDue(on server: Server) async throws {
@@ -90,8 +87,12 @@ final class BackupSchedule: Sendable {
             }
             let lacks = try backup.copy(to: "\(settings.folder)/\(name(at: now))", server.configuration)
             for text in lacks { log(text) }
-            isLacking.withLock { $0 = !lacks.isEmpty }
-            guard lacks.isEmpty else { return true }
+            // An older one may have the last copy.
+            guard lacks.isEmpty else {
+                log("No older backup is removed while a document is lost.")
+                server.lostDocuments.surveySoon()
+                return true
+            }
             let unfinished = own.filter { $0.hasSuffix(".new") && $0 < name(at: now - 86_400) }
             for old in earlier.filter({ $0 != name(at: now) }).dropLast(settings.keep - 1) + unfinished {
                 try Files.remove("\(settings.folder)/\(old)")

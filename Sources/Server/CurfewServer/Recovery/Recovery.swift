@@ -22,6 +22,7 @@ struct Recovery {
 
     /// Makes an older copy of the database safe to serve from. `replay` applies what the journal has.
     func run(replay: () throws -> Void) throws -> RecoveryOutcome {
+        try tables.renewals.holdAll()
         let now = tables.now
         let known = try tables.journal.lastJournalEntry()
         let kept = try tables.audit.lastAuditRow()
@@ -32,7 +33,7 @@ struct Recovery {
         try listNewFields()
         try tables.holdings.assumeAllSent()
         try tables.documents.releaseAllUnused()
-        try tables.documents.expireUnfinishedFeeds()
+        try tables.documents.expire(.unfinishedOfFeeds)
         var recovery = RecoveryOutcome(replayed: try Int(tables.journal.lastJournalEntry() - known))
         try tables.history.assumeLeasesIssued(at: now)
         try tables.history.forgetWhatIsPending()
@@ -76,11 +77,12 @@ struct Recovery {
     /// For a server that cannot know who was revoked. The era is the time, so that it is also later than those of
     /// other restores from the same copy.
     func beginEra(after shown: Position?) throws {
+        try tables.renewals.holdAll()
         let now = tables.now
         try tables.history.doubtEveryone(era: max(now, tables.history.position().era + 1, (shown?.era ?? 0) + 1))
         try tables.history.assumeLeasesIssued(at: now)
         try tables.history.assumeCodesGiven()
-        try tables.documents.expireUnfinishedFeeds()
+        try tables.documents.expire(.unfinishedOfFeeds)
         try tables.history.forgetWhatIsPending()
         try AuditLog(master: master, tables: tables).record(
             "history_lost", by: AuditLog.server,

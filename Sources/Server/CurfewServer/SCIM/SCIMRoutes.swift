@@ -148,6 +148,6 @@ struct SCIMRoutes {
     /// The token is looked up again inside the transaction, so a revocation holds for requests that are under way.
     private func service(_ tables: Tables) throws -> SCIMService {
         SCIMService(
-            admin: try Authorized(Principal(bearerIn: call.head, tables, server.master), on: server, tables, call))
+            admin: try Authorized(bearerOf: call, on: server, tables))
     }
 }

@@ -66,8 +66,7 @@ struct Routes {
         }
     }
 
-    /// The service's type says which right it needs. The token is looked up again inside the transaction, so a revocation
-    /// holds for requests that are under way.
+    /// The service's type says which right it needs.
     private mutating func admin<Service: AdminService, Input, Output>(
         _ route: Route<Input, Output>, _ act: @escaping @Sendable (Service) -> (Input) throws -> Output,
         in transaction:
@@ -78,8 +77,7 @@ struct Routes {
             let input: Input = try await Self.input(of: call, on: server)
             let lastEntry = Guarded<Int64>(0)
             let output = try await transaction(input) { tables in
-                let principal = try Principal(bearerIn: call.head, tables, server.master)
-                let output = try act(Service(admin: Authorized(principal, on: server, tables, call)))(input)
+                let output = try act(Service(admin: Authorized(bearerOf: call, on: server, tables)))(input)
                 if tables.hasJournalled { try lastEntry.withLock { $0 = try tables.journal.lastJournalEntry() } }
                 return output
             }

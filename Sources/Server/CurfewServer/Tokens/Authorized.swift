@@ -40,6 +40,11 @@ struct Authorized<Need: Right> {
         self.call = call
     }
 
+    /// The token is looked up inside the transaction, so a revocation holds for requests that are under way.
+    init(bearerOf call: Call, on server: Server, _ tables: Tables) throws {
+        try self.init(Principal(bearerIn: call.head, tables, server.master), on: server, tables, call)
+    }
+
     /// For the server's own jobs, which may look.
     init(itself server: Server, _ tables: Tables) throws where Need == View {
         let call = Call(head: .empty, body: [], address: nil)

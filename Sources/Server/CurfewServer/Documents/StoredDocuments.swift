@@ -1,11 +1,20 @@
+import CurfewAuthority
 import CurfewCore
 import CurfewCrypto
 import CurfewEnvelope
 import CurfewProtocol
 
-extension RecordStore {
+/// The documents of a `RecordStore`: their uploads, and their keys.
+struct StoredDocuments {
     static let misplacedPiece = Failure.invalid("This is not the upload's next piece.", hint: "Run the command again.")
     static let unknownUpload = Failure.invalid("The upload is unknown, or has expired.", hint: "Run the command again.")
+
+    let records: RecordStore
+
+    private var master: MasterKey { records.master }
+    private var tables: Tables { records.tables }
+    private var owner: User? { records.owner }
+    private var now: Int64 { tables.now }
 
     /// Encrypts the next piece of a document from a device or a form, into the database. A number is stored once, so no
     /// nonce ever seals two plaintexts. The last piece can come again, as its reply may have been lost.
@@ -28,7 +37,7 @@ extension RecordStore {
         file.tag = tag
         try append(piece.count, digest: Hashing.sha256(piece), hash: Hashing.sha256(sealed), to: &file)
         // An abandoned upload of 0.1.0's counts against its owner's space, so it goes sooner.
-        try tables.documents.save(file, expires: now + (owner == nil || tag != nil ? Self.patience : 600))
+        try tables.documents.save(file, expires: now + (owner == nil || tag != nil ? RecordStore.patience : 600))
         try tables.pieces.add(SealedPiece(file: file.id, number: number, bytes: sealed))
         if owner != nil { try tables.journal.add(.piece, [file.id, number]) }
         return file
@@ -43,7 +52,7 @@ extension RecordStore {
         file.isWhole = size < Limits.piece
     }
 
-    func uploadTag(of path: String, size: Int) throws -> Bytes { try tag(.uploadTag, "\(size) \(path)") }
+    func uploadTag(of path: String, size: Int) throws -> Bytes { try records.tag(.uploadTag, "\(size) \(path)") }
 
     func earlierUpload(of name: String, in collection: String, size: Int) throws -> EarlierUpload? {
         guard let file = try upload(tagged: uploadTag(of: "\(collection)/\(name)", size: size)) else { return nil }
