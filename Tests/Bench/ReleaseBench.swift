@@ -49,12 +49,12 @@ enum ReleaseBench {
         try site.server.stop()
         let (database, sealed) = (site.folder["server/curfew.db"], site.folder["sealed.db"])
         try Child.output("sqlite3", database, "VACUUM INTO '\(sealed)'; DELETE FROM objects; VACUUM")
-        let columns = "tag, id, version, updated, key, hash, name, body"
+        let columns = "tag, id, updated, key, hash, name, body"
         let script = """
             PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -16384; ATTACH '\(sealed)' AS sealed;
-            INSERT INTO staged (batch, expires, \(columns)) SELECT 0, 0, \(columns) FROM sealed.objects;
+            INSERT INTO staged (batch, expires, version, \(columns)) SELECT 0, 0, rowid, \(columns) FROM sealed.objects;
             BEGIN;
-            INSERT INTO objects (collection, \(columns)) SELECT 'patients', \(columns) FROM staged;
+            INSERT INTO objects (collection, version, \(columns)) SELECT 'patients', version, \(columns) FROM staged;
             DELETE FROM staged WHERE batch = 0;
             COMMIT
             """

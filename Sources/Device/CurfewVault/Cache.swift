@@ -40,9 +40,11 @@ package final class Cache: Sendable {
         weak var index: SearchIndex?
     }
 
-    /// Leaves out what `?1` lists between spaces.
+    /// Leaves out a collection that is still arriving.
+    static let published = "records WHERE (SELECT is_shown FROM collections c WHERE c.id = collection)"
+    /// Also leaves out what `?1` lists between spaces.
     private static let shown = """
-        records WHERE (?1 = '' OR NOT (instr(?1, ' \(HiddenRecords.everything) ')
+        \(published) AND (?1 = '' OR NOT (instr(?1, ' \(HiddenRecords.everything) ')
             OR instr(?1, ' ' || id || ' ') OR instr(?1, ' ' || collection || ' ')))
         """
 
@@ -80,7 +82,8 @@ package final class Cache: Sendable {
 
     package func count() throws -> Int {
         let hidden = hidden.current
-        let sql = hidden.isEmpty ? "sum(records) FROM collections WHERE ?1 = ''" : "count(*) FROM \(Self.shown)"
+        let sql =
+            hidden.isEmpty ? "sum(records) FROM collections WHERE is_shown AND ?1 = ''" : "count(*) FROM \(Self.shown)"
         return try read { try $0.first("SELECT \(sql)", hidden) { Int($0.integer()) } ?? 0 }
     }
 
@@ -117,7 +120,7 @@ package final class Cache: Sendable {
     }
 
     package func hasAllDocuments() throws -> Bool {
-        let files = try read { try $0.all("SELECT file FROM records WHERE file IS NOT NULL") { $0.text() } }
+        let files = try read { try $0.all("SELECT file FROM \(Self.published) AND file IS NOT NULL") { $0.text() } }
         return try documents.files().isSuperset(of: files)
     }
 
@@ -133,7 +136,8 @@ package final class Cache: Sendable {
     package func usage(of collection: String) throws -> (records: Int, bytes: Int) {
         try read {
             try $0.first(
-                "SELECT count(*), sum(coalesce(size, length(body))) FROM records WHERE collection = ?", collection
+                "SELECT count(*), sum(coalesce(size, length(body))) FROM \(Self.published) AND collection = ?",
+                collection
             ) {
                 (Int($0.integer()), Int($0.integer()))
             } ?? (0, 0)
@@ -275,7 +279,7 @@ package final class Cache: Sendable {
     /// For each collection, the last change of what can be read, or else the last that what has arrived allows for.
     package func heldCursors() throws -> [String: Int64] {
         let rows = try read { database in
-            try ["max(cursor, began) FROM arrivals", "cursor FROM collections"].flatMap {
+            try ["max(cursor, began) FROM arrivals", "cursor FROM collections WHERE is_shown"].flatMap {
                 try database.all("SELECT id, \($0)") { ($0.text(), $0.integer()) }
             }
         }
@@ -338,7 +342,7 @@ package final class Cache: Sendable {
         }
         // What was removed or replaced must not live on in the WAL.
         defer { if update.isChanged { update.database.checkpoint() } }
-        try body(update)
+        try update.database.withLargeCache { try body(update) }
         return update.isChanged
     }
 

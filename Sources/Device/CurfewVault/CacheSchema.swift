@@ -36,5 +36,7 @@ let cacheSchema = Schema(
         UPDATE mark SET stamp = '';
         -- The collection's revision at its first page. What had been removed by then is not among its rows.
         ALTER TABLE arrivals ADD COLUMN began INTEGER NOT NULL DEFAULT 0;
+        -- A collection that is new here replaces nothing, so it arrives straight in `records`, and is shown at the end.
+        ALTER TABLE collections ADD COLUMN is_shown INTEGER NOT NULL DEFAULT 1;
         """,
     ])

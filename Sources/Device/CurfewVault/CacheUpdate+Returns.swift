@@ -18,8 +18,8 @@ extension CacheUpdate {
     /// The name of one record from each collection.
     package func samples() throws -> [Held] {
         let sql = """
-            SELECT \(Self.heldColumns), name FROM records
-            WHERE rowid IN (SELECT min(rowid) FROM records GROUP BY collection)
+            SELECT \(Self.heldColumns), name FROM \(Cache.published)
+            AND rowid IN (SELECT min(rowid) FROM records GROUP BY collection)
             """
         return try database.all(sql) { Self.held(from: &$0) { SealedRecord(nameOnly: $0).bytes } }
     }

@@ -14,6 +14,9 @@ package final class CacheUpdate {
         fileprivate var records: Int64 = 0
     }
 
+    private static let addRecord = "INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+    private static let addIncoming = "INSERT OR REPLACE INTO incoming VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+
     let database: Database
     package let documents: DocumentFolder
     private(set) var isChanged = false
@@ -47,7 +50,8 @@ package final class CacheUpdate {
 
     /// Of what can be read.
     package func publishedCursors() throws -> [String: Int64] {
-        Dictionary(try database.all("SELECT id, cursor FROM collections") { ($0.text(), $0.integer()) }) { $1 }
+        let rows = try database.all("SELECT id, cursor FROM collections WHERE is_shown") { ($0.text(), $0.integer()) }
+        return Dictionary(rows) { $1 }
     }
 
     /// Stores one page. Each body must be the one that the signed manifest lists. A collection that is no longer
@@ -61,15 +65,12 @@ package final class CacheUpdate {
             for id in unshared {
                 for table in ["collections", "arrivals"] { try database.run("DELETE FROM \(table) WHERE id = ?", id) }
             }
-            for (id, cursor) in Dictionary(manifest.entries.map { ($0.collection, $0.version) }, uniquingKeysWith: max)
-            {
-                try database.run(
-                    "INSERT INTO arrivals VALUES (?1, ?2, 0, ?3) ON CONFLICT (id) DO UPDATE SET cursor = ?2", id,
-                    cursor,
-                    revisions[id] ?? 0)
-            }
+            let cursors = Dictionary(manifest.entries.map { ($0.collection, $0.version) }, uniquingKeysWith: max)
+            for (id, cursor) in cursors { try noteArrival(of: id, through: cursor, at: revisions[id] ?? 0) }
+            let new = try Set(cursors.keys.filter(isNew))
             for entry in manifest.entries {
-                try add(entry, body: entry.content == nil ? nil : bodies.popFirst()?.bytes)
+                let body = entry.content == nil ? nil : bodies.popFirst()?.bytes
+                try add(entry, body: body, isNew: new.contains(entry.collection))
             }
             if !manifest.more {
                 try database.run("INSERT OR REPLACE INTO rights VALUES (1, ?)", manifest.rights?.bytes)
@@ -102,18 +103,16 @@ package final class CacheUpdate {
                 ($0.text(), ($0.integer(), $0.integer() == 1))
             }
         ) { $1 }
-        try database.withLargeCache {
-            try revision.change(database) {
-                for outcome in outcomes {
-                    if let (cursor, isFresh) = arrivals[outcome.id] {
-                        try publish(outcome, cursor: cursor, isFresh: isFresh)
-                    }
+        try revision.change(database) {
+            for outcome in outcomes {
+                if let (cursor, isFresh) = arrivals[outcome.id] {
+                    try publish(outcome, cursor: cursor, isFresh: isFresh)
                 }
-                try database.run("DELETE FROM incoming")
-                try database.run("DELETE FROM arrivals")
-                try database.run("INSERT OR REPLACE INTO mark VALUES (1, ?, ?)", mark.stamp, mark.time)
-                return !arrivals.isEmpty
             }
+            try database.run("DELETE FROM incoming")
+            try database.run("DELETE FROM arrivals")
+            try database.run("INSERT OR REPLACE INTO mark VALUES (1, ?, ?)", mark.stamp, mark.time)
+            return !arrivals.isEmpty
         }
         guard !arrivals.isEmpty else { return }
         isChanged = true
@@ -129,31 +128,55 @@ package final class CacheUpdate {
             try database.run("UPDATE mark SET stamp = ''")
             for id in collections {
                 try database.run("DELETE FROM arrivals WHERE id = ?", id)
+                try database.run("DELETE FROM collections WHERE id = ? AND NOT is_shown", id)
                 try database.run("INSERT INTO arrivals VALUES (?, 0, 1, 0)", id)
             }
         }
     }
 
-    private func add(_ entry: Manifest.Entry, body: Bytes?) throws {
+    private func noteArrival(of id: String, through cursor: Int64, at revision: Int64) throws {
+        try database.run(
+            """
+            INSERT INTO collections SELECT ?1, 0, ?2, 0, FALSE WHERE NOT EXISTS (SELECT 1 FROM arrivals WHERE id = ?1)
+            ON CONFLICT DO NOTHING
+            """, id, CollectionDigest.empty)
+        try database.run(
+            "INSERT INTO arrivals VALUES (?1, ?2, 0, ?3) ON CONFLICT (id) DO UPDATE SET cursor = ?2", id, cursor,
+            revision)
+    }
+
+    private func isNew(_ collection: String) throws -> Bool {
+        try database.first("SELECT 1 FROM collections WHERE id = ? AND NOT is_shown", collection) { _ in true } ?? false
+    }
+
+    private func add(_ entry: Manifest.Entry, body: Bytes?, isNew: Bool) throws {
         let (content, document) = (entry.content, entry.content?.document)
         guard body.map(Hashing.sha256) == content?.hash.bytes, document.map(DocumentFolder.isPlausible) ?? true else {
             throw Failure.notAsSigned
         }
+        guard content != nil || !isNew else {
+            try database.run("DELETE FROM records WHERE id = ? AND collection = ?", entry.id, entry.collection)
+            return
+        }
         try database.run(
-            "INSERT OR REPLACE INTO incoming VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", entry.id, entry.collection,
+            isNew ? Self.addRecord : Self.addIncoming, entry.id, entry.collection,
             entry.version, content?.tag.bytes, content?.key.bytes, (content?.withheld ?? content?.hash)?.bytes,
             document?.file, document?.size,
             document?.hash.bytes, body.map { Bytes(try SealedRecord($0).name) }, body, content?.login?.bytes)
     }
 
     private func outcome(of id: String) throws -> Outcome {
-        let held =
-            "SELECT digest, records FROM collections WHERE id = ?1 AND id NOT IN (SELECT id FROM arrivals WHERE is_fresh)"
+        let held = """
+            SELECT digest, records FROM collections
+            WHERE id = ?1 AND is_shown AND id NOT IN (SELECT id FROM arrivals WHERE is_fresh)
+            """
+        let changes =
+            try isNew(id)
+            ? "SELECT NULL, hash FROM records WHERE collection = ?"
+            : "SELECT r.hash, i.hash FROM incoming i LEFT JOIN records r USING (id) WHERE i.collection = ?"
         let before = try database.first(held, id) { Outcome(id: id, digest: $0.bytes(), records: $0.integer()) }
         var outcome = before ?? Outcome(id: id)
-        try database.step(
-            "SELECT r.hash, i.hash FROM incoming i LEFT JOIN records r USING (id) WHERE i.collection = ?", [id]
-        ) { row in
+        try database.step(changes, [id]) { row in
             let (stored, new) = (row.optionalBytes(), row.optionalBytes())
             let old = before == nil ? nil : stored
             for hash in [old, new] where hash != nil {
@@ -168,8 +191,10 @@ package final class CacheUpdate {
     private func publish(_ outcome: Outcome, cursor: Int64, isFresh: Bool) throws {
         if isFresh { try database.run("DELETE FROM collections WHERE id = ?", outcome.id) }
         try database.run(
-            "INSERT INTO collections VALUES (?1, ?2, ?3, ?4) ON CONFLICT (id) DO UPDATE SET cursor = ?2, digest = ?3, records = ?4",
-            outcome.id, cursor, outcome.digest, outcome.records)
+            """
+            INSERT INTO collections VALUES (?1, ?2, ?3, ?4, TRUE)
+            ON CONFLICT (id) DO UPDATE SET cursor = ?2, digest = ?3, records = ?4, is_shown = TRUE
+            """, outcome.id, cursor, outcome.digest, outcome.records)
         try database.run("DELETE FROM records WHERE id IN (SELECT id FROM incoming WHERE collection = ?)", outcome.id)
         try database.run(
             "INSERT INTO records SELECT * FROM incoming WHERE collection = ? AND hash IS NOT NULL", outcome.id)

@@ -80,6 +80,29 @@ import Testing
         #expect(try device.doorCode() == "4711" && device.run("sync").success().records == 1)
     }
 
+    @Test func aNewCollectionShowsInNoReadUntilAllOfItIsHere() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        let count = Limits.objectsInPackedPage + 10
+        try feed("list", (0..<count).map { "r\($0),heron" }, at: site)
+        let pages = Guarded(0)
+        site.network.on("sync") { passage in
+            pages.withLock { exchange(&$0, with: 1) } == 0 ? try passage.forward() : Gateway.lost
+        }
+        try device.unlock().success()
+        try site.admin("share list --user amara")
+        func found(_ command: String) throws -> Int { try device.run(command).success().records.items.count }
+        #expect(try device.run("sync").status == 7 && device.run("get list/r0").error.code == "not_found")
+        #expect(try found("search heron") == 0 && found("ls") == 1)
+
+        try site.admin("rm list/r0")
+        try site.admin("put list/r1 note=otter")
+        site.network.on("sync", nil)
+        #expect(try device.run("sync").success().records.integer == count)
+        #expect(try found("ls list") == count - 1 && found("search otter") == 1)
+        #expect(try device.run("get list/r0").error.code == "not_found")
+    }
+
     @Test(arguments: ["", "--assigned-by note"]) func aFirstSyncGetsOnlyTheRemovalsThatFollowItsStart(terms: String)
         throws
     {
