@@ -30,9 +30,14 @@ package struct DeviceEvent: Equatable, Sendable {
         guard let number = reader.number(Int64.self), let time = reader.number(Int64.self),
             CheckIn.counters.contains(number),
             let text = reader.number(UInt8.self).flatMap({ reader.raw(Int($0)) }),
-            let (type, note) = String(decoding: text, as: UTF8.self).cut(at: " ")
+            let (type, note) = Self.ascii(text).cut(at: " ")
         else { return nil }
         (self.number, self.time, self.type, self.note) = (number, time, type, note)
+    }
+
+    /// Anything else would grow as it is decoded, past what its length can count.
+    private static func ascii(_ text: Bytes) -> String {
+        String(decoding: text.map { $0 < 128 ? $0 : UInt8(ascii: "?") }, as: UTF8.self)
     }
 
     package var bytes: Bytes {

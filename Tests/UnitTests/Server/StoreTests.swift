@@ -14,7 +14,7 @@ struct StoreTests {
 
     init() throws { folder = try Scratch() }
 
-    /// Bytes that are not UTF-8 grow as they are read, past what an event's own length can count.
+    /// As UTF-8, its text would end where the packed finding starts.
     @Test func noEventPassesForAFindingOrHidesOne() throws {
         var text = Packer()
         text.add(raw: Bytes("x ".utf8) + Bytes(repeating: 0xFF, count: 84) + Bytes("y".utf8) + [1])
@@ -30,6 +30,7 @@ struct StoreTests {
         let master = MasterKey(Random.key())
         var arrival = Arrival(enrolment: "e", revision: 1, received: 0)
         try arrival.seal(observations, of: user, under: master)
+        #expect(EventBatch(batch.events, through: 2).events == batch.events && batch.events[0].note.hasPrefix("???"))
         #expect(observations.count == 2 && observations[1] == .finding(type: "gap", detail: "1 event lost"))
         #expect(arrival.open(under: master)?.observations == observations)
     }
