@@ -61,6 +61,7 @@ struct BackgroundJobs {
         try await WorkPool.files.run(server.journal.catchUp)
         server.limiter.forgetIdle()
         try await Expiry(server: server).sweep()
+        try await ExpiredSignIns(server: server).sweep()
         try await Leftovers(store: server.store).sweepExpired()
     }
 }

@@ -87,6 +87,18 @@ import Testing
         try device.signIn(person).success()
     }
 
+    @Test func aFirstSignInThatGotRecordsAndNeverFinishedIsAudited() throws {
+        let site = try Site()
+        let person = try site.addUser()
+        site.network.on("signin/finish") { _ in Gateway.lost }
+        #expect(try Device().signIn(person).status == 7)
+        try site.server.shift(wall: 3700)
+        try eventually("it is logged") { try !site.events("--type signin_failed").isEmpty }
+        #expect(
+            try site.events("--type signin_failed").map { $0.hasSuffix("may have records of 1 collection") } == [true])
+        #expect(try site.query("SELECT count(*) FROM enrolments") == "0")
+    }
+
     @Test func aRestartDuringAPromptIsNoWrongPassword() throws {
         let site = try Site()
         let device = try site.enrolledDevice()

@@ -130,14 +130,14 @@ struct DocumentQueries: Queries {
 
     func hasLeftovers(at now: Int64) throws -> Bool {
         let sql =
-            ["files", "staged", "open_signins"].map { "SELECT 1 FROM \($0) WHERE expires <= ?1" }
+            ["files", "staged"].map { "SELECT 1 FROM \($0) WHERE expires <= ?1" }
             .joined(separator: " UNION ALL ") + " UNION ALL SELECT 1 FROM throttles WHERE last < ?2 LIMIT 1"
         return try database.first(sql, now, now - SignInThrottle.memory) { _ in true } ?? false
     }
 
     /// Deletes a little of what nothing needs, so that other writes never wait long.
     func sweepLeftovers(at now: Int64) throws {
-        try tables.signIns.sweepSignIns(at: now)
+        try tables.signIns.sweepThrottles(at: now)
         try database.run(
             "DELETE FROM staged WHERE rowid IN (SELECT rowid FROM staged WHERE expires <= ? LIMIT 1000)", now)
         var deleted: [String] = []

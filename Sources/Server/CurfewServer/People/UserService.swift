@@ -73,9 +73,10 @@ struct UserService<Need: Viewing>: AdminService {
             try tables.users.save(groups: groups, of: user)
         }
         user = try self.user(named: user.name)
+        let groups = try tables.users.groups(of: user).joined(separator: ", ")
         try record(
             "user_set", user: user,
-            detail: "policy \(user.policy); groups \(tables.users.groups(of: user).joined(separator: ", "))")
+            detail: "policy \(user.policy); " + (groups.isEmpty ? "no groups" : "groups \(groups)"))
         return user
     }
 

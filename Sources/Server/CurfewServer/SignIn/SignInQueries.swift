@@ -101,13 +101,20 @@ struct SignInQueries: Queries {
             signIn.passwordEpoch, signIn.invite)
     }
 
-    /// Forgets abandoned sign-ins with the enrolments that they began, and old failures.
-    func sweepSignIns(at now: Int64) throws {
-        let abandoned =
-            "FROM enrolments WHERE id IN (SELECT enrolment FROM open_signins WHERE expires <= ?) AND signed_in IS NULL"
-        try database.run("DELETE FROM reminders WHERE number IN (SELECT number \(abandoned))", now)
-        try database.run("DELETE \(abandoned)", now)
-        try database.run("DELETE FROM open_signins WHERE expires <= ?", now)
+    /// The ids of their enrolments.
+    func someExpired() throws -> [String] {
+        try database.all("SELECT enrolment FROM open_signins WHERE expires <= ? LIMIT 100", tables.now) { $0.text() }
+    }
+
+    /// An enrolment that never counted goes with it.
+    func forgetSignIn(on enrolment: String) throws {
+        let abandoned = "FROM enrolments WHERE id = ? AND signed_in IS NULL"
+        try database.run("DELETE FROM reminders WHERE number IN (SELECT number \(abandoned))", enrolment)
+        try database.run("DELETE \(abandoned)", enrolment)
+        try database.run("DELETE FROM open_signins WHERE enrolment = ?", enrolment)
+    }
+
+    func sweepThrottles(at now: Int64) throws {
         try database.run("DELETE FROM throttles WHERE last < ?", now - SignInThrottle.memory)
     }
 
