@@ -175,13 +175,14 @@ extension Gate.Step {
         if gate.state.sinceMilestone >= Gate.milestoneInterval { markMilestone() }
         if slept || wasSet { actions.append(.checkIn(first: slept)) }
         if gate.holds > 0 { gate.lastUse = reading.boottime }
-        let idle = gate.lastUse.map { reading.boottime - $0 } ?? 0
-        if slept || gate.terms.idleLockSeconds.map({ idle >= milliseconds($0) }) == true { lock() }
+        if slept { lock() }
     }
 
     /// Draws the consequences of whatever changed since `before`.
     fileprivate mutating func settle(from before: Gate) {
         settleFactors()
+        let idle = gate.lastUse.map { gate.now.boottime - $0 } ?? 0
+        if gate.terms.idleLockSeconds.map({ idle >= milliseconds($0) }) == true { lock() }
         if gate.responses.contains(.stepUp), !gate.isRefused, gate.state.signInCause == nil {
             gate.state.signInCause = .risk
         }
