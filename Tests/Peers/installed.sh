@@ -29,7 +29,7 @@ open_the_window() (
     window=$(timeout 60 xdotool search --sync --onlyvisible --name '^Curfew$') || fail "the window opens"
     sleep 2
     xdotool getwindowgeometry "$window" || fail "the window stays open"
-    kill "$(xdotool getwindowpid "$window")"
+    kill "$(xdotool getwindowpid "$window")" || fail "the window is still there: $(<window.log)"
 )
 
 install /tmp/curfew_*.deb
