@@ -46,6 +46,7 @@ extension Gate.Step {
                 held.counter = old.counter
             }
             gate.state.held = held
+            gate.unstoredIdleLockSeconds = nil
             // Only the server's clock says how old a sign-in is, and that may have been wrong.
             if gate.state.signInCause == .signInAge { gate.state.signInCause = nil }
             store(.required)

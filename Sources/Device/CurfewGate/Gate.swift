@@ -104,6 +104,8 @@ package struct Gate: Sendable {
     private(set) var now: ClockReading
     /// The boottime of the last read. Nil while locked.
     var lastUse: Int64?
+    /// The `idle_lock` of a newer lease that could not be stored. It holds beside that of the lease that was.
+    var unstoredIdleLockSeconds: Int64?
     /// Nil while locked.
     package internal(set) var scope: Scope?
     /// Tells one stretch of being unlocked from the next.
@@ -181,8 +183,7 @@ extension Gate.Step {
     /// Draws the consequences of whatever changed since `before`.
     fileprivate mutating func settle(from before: Gate) {
         settleFactors()
-        let idle = gate.lastUse.map { gate.now.boottime - $0 } ?? 0
-        if gate.terms.idleLockSeconds.map({ idle >= milliseconds($0) }) == true { lock() }
+        if gate.timeToIdleLock ?? 1 <= 0 { lock() }
         if gate.responses.contains(.stepUp), !gate.isRefused, gate.state.signInCause == nil {
             gate.state.signInCause = .risk
         }
@@ -274,7 +275,10 @@ extension Gate.Step {
         case .end(let ending):
             end(ending)
         case .unstored(let event):
-            if gate.handle(event, at: gate.now).actions.contains(.wipeKeys) { lock() }
+            let lost = gate.handle(event, at: gate.now)
+            if lost.actions.contains(.wipeKeys) { lock() }
+            let idleLock = lost.gate.terms.idleLockSeconds
+            if idleLock != gate.terms.idleLockSeconds { gate.unstoredIdleLockSeconds = idleLock }
             if case .verdict(let verdict) = event { hear(at: verdict.payload.time) }
         }
     }

@@ -107,9 +107,14 @@ extension Gate {
 
     /// How long the gate can go without an event before its standing or its warnings change, or it must be stored.
     package var timeToNextTick: Int64 {
-        let idle = lastUse.flatMap { used in terms.idleLockSeconds.map { used + milliseconds($0) - now.boottime } }
-        let times = [timeLeft.map { $0 + 1 }, timeToLeaseWarning, timeToSignInWarning, timeToErasure, idle]
+        let times = [timeLeft.map { $0 + 1 }, timeToLeaseWarning, timeToSignInWarning, timeToErasure, timeToIdleLock]
         return times.compactMap { $0 }.filter { $0 > 0 }.reduce(max(1, Self.storeInterval - unstored), min)
+    }
+
+    var timeToIdleLock: Int64? {
+        guard let lastUse, let seconds = [terms.idleLockSeconds, unstoredIdleLockSeconds].compactMap({ $0 }).min()
+        else { return nil }
+        return lastUse + milliseconds(seconds) - now.boottime
     }
 
     var staleness: Staleness? {

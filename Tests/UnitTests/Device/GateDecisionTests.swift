@@ -80,6 +80,23 @@ struct GateDecisionTests {
         #expect(device.gate.state.held?.lease.id == "lease 1")
     }
 
+    @Test(arguments: [120, 400] as [Int64]) func aShorterIdleLockHoldsThoughItsLeaseCannotBeStored(idle: Int64) throws {
+        var device = try VirtualDevice()
+        device.unlock()
+        device.pass(idle)
+        device.terms.idleLockSeconds = 300
+        try device.send(.unstored(.verdict(verified(device.request()))))
+        #expect(device.standing == (idle < 300 ? "unlocked" : "locked"))
+        device.pass(180)
+        #expect(device.standing == "locked")
+
+        device.terms.idleLockSeconds = 900
+        try device.checkIn()
+        device.unlock()
+        device.pass(899)
+        #expect(device.standing == "unlocked")
+    }
+
     @Test func aVerdictCountsOnceAndOnlyForItsOwnRequest() throws {
         var device = try VirtualDevice()
         let (older, newer) = (device.request(), device.request())

@@ -10,10 +10,6 @@ import Testing
         #expect(counts.contains { $0.name == "released" && $0.count > 0 })
     }
 
-    @Test func aShorterIdleLockHoldsThoughItsLeaseCannotBeStored() throws {
-        #expect(try Simulation.story(of: 668).contains { $0.hasSuffix("leaseUnstored") })
-    }
-
     @Test func aSeedAlwaysTellsTheSameStory() throws {
         #expect(try Simulation.story(of: 7) == Simulation.story(of: 7))
         #expect(try Simulation.story(of: 7) != Simulation.story(of: 8))
