@@ -87,12 +87,17 @@ import Testing
         try device.signIn(person).success()
     }
 
-    @Test func aFirstSignInThatGotRecordsAndNeverFinishedIsAudited() throws {
+    @Test(arguments: [false, true]) func aFirstSignInThatGotRecordsAndNeverFinishedIsAudited(isRestored: Bool) throws {
         let site = try Site()
         let person = try site.addUser()
         site.network.on("signin/finish") { _ in Gateway.lost }
         #expect(try Device().signIn(person).status == 7)
-        try site.server.shift(wall: 3700)
+        if isRestored {
+            try site.operate("backup", site.folder["backup"]).success()
+            try site.loseAndRestore(withJournal: true)
+        } else {
+            try site.server.shift(wall: 3700)
+        }
         try eventually("it is logged") { try !site.events("--type signin_failed").isEmpty }
         #expect(
             try site.events("--type signin_failed").map { $0.hasSuffix("may have records of 1 collection") } == [true])

@@ -98,7 +98,8 @@ struct HistoryQueries: Queries {
 
     /// Invites and sessions may have been used or withdrawn since the copy was made, and mail sent.
     func forgetWhatIsPending() throws {
-        for table in ["mail", "invites", "open_signins", "sessions"] { try database.run("DELETE FROM \(table)") }
+        for table in ["mail", "invites", "sessions"] { try database.run("DELETE FROM \(table)") }
+        try tables.signIns.expireAll()
         try database.run("UPDATE users SET stamp = ?", UserQueries.newStamp)
         try tables.enrolments.updateStanding(where: "number > ?", 0)
         tables.news.isForEveryone = true

@@ -101,6 +101,9 @@ struct SignInQueries: Queries {
             signIn.passwordEpoch, signIn.invite)
     }
 
+    /// Their rows stay for `ExpiredSignIns`, which tells the audit log.
+    func expireAll() throws { try database.run("UPDATE open_signins SET expires = 0") }
+
     /// The ids of their enrolments.
     func someExpired() throws -> [String] {
         try database.all("SELECT enrolment FROM open_signins WHERE expires <= ? LIMIT 100", tables.now) { $0.text() }
