@@ -192,7 +192,8 @@ package final class Cache: Sendable {
         var found: [Item] = []
         try read(on: readers[1]) { database in
             func exists(_ path: RecordPath) throws -> Bool {
-                try database.first("SELECT 1 FROM records WHERE tag = ?", vaultKey.tag(for: path)) { _ in true } != nil
+                try database.first("SELECT 1 FROM \(Self.shown) AND tag = ?2", hidden.current, vaultKey.tag(for: path))
+                { _ in true } != nil
             }
             for id in ids where found.count < limit {
                 _ = try database.step(sql, [hidden.current, id]) { row in

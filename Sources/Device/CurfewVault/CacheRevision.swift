@@ -41,6 +41,9 @@ final class CacheRevision: Sendable {
         try announce(database, lostCollection: losingCollection)
     }
 
+    /// For a change to records that no read shows yet, which needs no revision.
+    func noteHiddenChange(in database: Database) { afterChange(database) }
+
     /// Tells the gate of a revision that it does not know yet.
     func announce(_ database: Database, lostCollection: Bool = false) throws {
         let revision = try Self.stored(in: database)

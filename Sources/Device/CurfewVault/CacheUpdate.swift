@@ -61,13 +61,14 @@ package final class CacheUpdate {
         let unshared = Set(try cursors().keys).subtracting(manifest.collections.map(\.id))
         let revisions = Dictionary(manifest.collections.map { ($0.id, $0.revision) }) { $1 }
         var bodies = bodies[...]
+        var new: Set<String> = []
         try revision.change(database, losingCollection: !unshared.isEmpty) {
             for id in unshared {
                 for table in ["collections", "arrivals"] { try database.run("DELETE FROM \(table) WHERE id = ?", id) }
             }
             let cursors = Dictionary(manifest.entries.map { ($0.collection, $0.version) }, uniquingKeysWith: max)
             for (id, cursor) in cursors { try noteArrival(of: id, through: cursor, at: revisions[id] ?? 0) }
-            let new = try Set(cursors.keys.filter(isNew))
+            new = try Set(cursors.keys.filter(isNew))
             for entry in manifest.entries {
                 let body = entry.content == nil ? nil : bodies.popFirst()?.bytes
                 try add(entry, body: body, isNew: new.contains(entry.collection))
@@ -77,6 +78,7 @@ package final class CacheUpdate {
             }
             return !unshared.isEmpty
         }
+        if !new.isEmpty { revision.noteHiddenChange(in: database) }
         guard !unshared.isEmpty else { return }
         isChanged = true
         try removeUnwantedDocuments()
@@ -132,6 +134,7 @@ package final class CacheUpdate {
                 try database.run("INSERT INTO arrivals VALUES (?, 0, 1, 0)", id)
             }
         }
+        revision.noteHiddenChange(in: database)
     }
 
     private func noteArrival(of id: String, through cursor: Int64, at revision: Int64) throws {
@@ -154,7 +157,7 @@ package final class CacheUpdate {
         guard body.map(Hashing.sha256) == content?.hash.bytes, document.map(DocumentFolder.isPlausible) ?? true else {
             throw Failure.notAsSigned
         }
-        guard content != nil || !isNew else {
+        if isNew, content == nil {
             try database.run("DELETE FROM records WHERE id = ? AND collection = ?", entry.id, entry.collection)
             return
         }
