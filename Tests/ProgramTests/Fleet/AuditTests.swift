@@ -145,6 +145,19 @@ import Testing
             try site.events("--type gap") == ["gap 3 events lost"] && site.record(of: device).flags == ["events_lost"])
     }
 
+    @Test func aReadOfTheWrongKindShowsNothingAndIsNotLogged() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        try site.admin("put ward/scan --file", site.folder.write("scan", "x"))
+        for command in ["sync", "checkin"] { try device.run(command).success() }
+        try device.unlock().success()
+        #expect(
+            try device.launch("cat ward/door", json: false).finish().status == 2
+                && device.run("get ward/scan").status == 2)
+        try device.run("checkin").success()
+        #expect(try site.events("--type unlock").count > 0 && site.events("--type read") == [])
+    }
+
     @Test func aSignOutHidesNoRead() throws {
         let site = try Site()
         let device = try site.enrolledDevice()

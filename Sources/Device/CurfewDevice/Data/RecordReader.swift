@@ -71,15 +71,11 @@ package struct RecordReader {
 
     /// The same, with the names of those that have unsent values. Those are nil if nothing of the record is unsent.
     package func read(_ typed: String, field: String?) throws -> (fields: [OpenField], unsent: [String]?) {
-        let (path, record, unsent) = try record(at: typed, mayNameField: field == nil)
+        let (path, record, unsent) = try record(at: typed, mayNameField: field == nil, asDocument: false)
         return (try Self.pick(field, from: record, at: path), unsent)
     }
 
     private static func pick(_ field: String?, from record: [OpenField], at path: RecordPath) throws -> [OpenField] {
-        guard DocumentKey(record) == nil else {
-            throw Failure.invalid(
-                "\(path.text.quoted) is a document.", hint: "Use curfew open, or: curfew cat \(path.text.shellWord)")
-        }
         guard let field else { return record }
         if let exact = record.first(where: { $0.name == field }) { return [exact] }
         let alike = record.filter { $0.name.folded == field.folded }
@@ -94,11 +90,8 @@ package struct RecordReader {
     package func document(at typed: String) throws -> OpenDocument {
         let stretch = OpenStretch(asOfNow: enrolment.gate)
         do {
-            let (path, record, _) = try record(at: typed, mayNameField: true)
-            guard let key = DocumentKey(record) else {
-                throw Failure.invalid(
-                    "\(path.text.quoted) is a record, not a document.", hint: "Run: curfew get \(path.text.shellWord)")
-            }
+            let (_, record, _) = try record(at: typed, mayNameField: true, asDocument: true)
+            guard let key = DocumentKey(record) else { throw SealedRecord.damaged }
             return OpenDocument(
                 stretch: stretch, reader: try enrolment.device.outbox.reader(of: key) ?? cache.reader(of: key),
                 enrolment: enrolment)
@@ -108,10 +101,13 @@ package struct RecordReader {
         }
     }
 
-    private func record(at typed: String, mayNameField: Bool) throws -> (RecordPath, [OpenField], unsent: [String]?) {
+    private func record(at typed: String, mayNameField: Bool, asDocument: Bool) throws -> (
+        RecordPath, [OpenField], unsent: [String]?
+    ) {
         let path = try RecordPath(typed)
         let record = try enrolment.vault.read { try LocalRecords(enrolment: enrolment, key: $0).record(at: path) }
         if let fields = record.fields {
+            guard asDocument == (DocumentKey(fields) != nil) else { throw Self.ofOtherKind(path, isRecord: asDocument) }
             let made = path.collection == Names.own ? Names.own : record.overlay?.row.edit
             try enrolment.gate.events.addRead(of: record.confirmed?.id ?? made ?? "")
             return (path, fields, record.unsent)
@@ -123,6 +119,13 @@ package struct RecordReader {
         }
         let others = try cache.count() <= Limits.rowsInPage ? enrolment.vault.read { try cache.items(key: $0) } : []
         throw Self.missing("record", path.text, among: others.map(\.path.text).filter { $0 != path.text })
+    }
+
+    private static func ofOtherKind(_ path: RecordPath, isRecord: Bool) -> Failure {
+        let (name, word) = (path.text.quoted, path.text.shellWord)
+        return isRecord
+            ? .invalid("\(name) is a record, not a document.", hint: "Run: curfew get \(word)")
+            : .invalid("\(name) is a document.", hint: "Use curfew open, or: curfew cat \(word)")
     }
 
     private static func entries(of items: [Cache.Item]) -> [Entry] {
