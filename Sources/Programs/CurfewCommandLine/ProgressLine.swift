@@ -16,12 +16,20 @@ package final class ProgressLine: Sendable {
             let filled = min(20, done * 20 / max(1, total))
             let bar = String(repeating: "#", count: filled) + String(repeating: ".", count: 20 - filled)
             let time = secondsLeft.flatMap { $0 < 5 ? nil : ", about \(Durations.spoken(Int64($0))) left" } ?? ""
-            Stream.error.write(
-                Bytes("\r\(label) [\(bar)] \(unit(done)) of \(unit(max(done, total)))\(time)\u{1B}[K".utf8))
+            Self.write("\(label) [\(bar)] \(unit(done)) of \(unit(max(done, total)))\(time)")
         }
     }
 
-    package func clear() {
-        if state.withLock({ exchange(&$0.isShown, with: false) }) { Stream.error.write(Bytes("\r\u{1B}[K".utf8)) }
+    /// For a step of unknown length.
+    package func show(_ text: String) {
+        guard Stream.error.isTerminal else { return }
+        state.withLock { $0.isShown = true }
+        Self.write(text)
     }
+
+    package func clear() {
+        if state.withLock({ exchange(&$0.isShown, with: false) }) { Self.write("") }
+    }
+
+    private static func write(_ text: String) { Stream.error.write(Bytes("\r\(text)\u{1B}[K".utf8)) }
 }

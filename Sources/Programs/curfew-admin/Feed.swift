@@ -42,13 +42,9 @@ struct Feed {
         finish.dropFields = call.values("drop-field")
         finish.title = title
         run.batch.finish = finish
-        try takeReply()
-        do {
-            try send()
-            try takeReply()
-        } catch let failure as Failure where failure.code == .serverUnreachable {
-            throw failure.with(hint: "The server has either all of it or none. It is safe to run the command again.")
-        }
+        try send()
+        if !run.batch.dryRun { call.console.progress.show("The server is applying it, and goes on if you stop this.") }
+        try takeReply(isLast: true)
         return run.total
     }
 
@@ -94,11 +90,14 @@ struct Feed {
         reply = try Pending { [client] in try client.send(AdminRoutes.importRecords, batch) }
     }
 
-    private mutating func takeReply() throws {
+    private mutating func takeReply(isLast: Bool = false) throws {
         guard let pending = reply.take() else { return }
-        do { run.note(try pending.value()) } catch let failure as Failure
-            where failure.code != .serverUnreachable
-        {
+        do { run.note(try pending.value()) } catch let failure as Failure where failure.code == .serverUnreachable {
+            throw failure.with(
+                hint: isLast
+                    ? "The server has either all of it or none. It is safe to run the command again."
+                    : "Nothing was changed. \(failure.hint)")
+        } catch let failure as Failure {
             if let last = run.abandonment { _ = try? client.send(AdminRoutes.importRecords, last) }
             throw failure
         }

@@ -31,9 +31,11 @@ enum HistoryCommands {
         let report = try AdminClient(call).send(AdminRoutes.undo, request)
         try call.console.result(report) {
             let kept = report.kept.prefix(20).joined(separator: ", ") + (report.keptCount > 20 ? ", …" : "")
+            let isVoid = report.added + report.updated + report.removed + report.keptCount == 0
             return [
                 "Undoing revision \(report.revision), by \(report.actor): \(report.added) added, \(report.updated) updated, \(report.removed) removed."
             ]
+                + (isVoid ? ["Its records are already as before, or were purged, which cannot be undone."] : [])
                 + (report.keptCount == 0 ? [] : ["Not or only partly undone, as they were changed again: \(kept)"])
                 + (report.dryRun ? ["This was a dry run: nothing was changed."] : [])
         }

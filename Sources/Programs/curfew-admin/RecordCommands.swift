@@ -63,10 +63,10 @@ enum RecordCommands {
     ) { call in
         let change = try AdminClient(call).send(AdminRoutes.removeRecord, RecordRequest(path: call.operands[0]))
         try call.console.result(change) {
-            [
-                change.changed
-                    ? "Removed \(change.path)."
-                    : "There is no record \(change.path). To remove a folder, put an empty one there with --prune --allow-empty."
+            guard !change.changed else { return ["Removed \(change.path)."] }
+            return [
+                "There is no record \(change.path). Check its name with curfew-admin ls.",
+                "If it is a folder, put an empty one there with --prune --allow-empty.",
             ]
         }
     }

@@ -44,6 +44,28 @@ import Testing
         #expect(try device.run("sync").json.records == 2401 && sent.current == 1)
     }
 
+    @Test func anEmptyFileBlanksNoDocumentUnasked() throws {
+        let site = try Site()
+        let folder = site.folder["scans"]
+        try Files.makeFolder(folder)
+        for (name, text) in [("a", "x"), ("b", "")] { try site.folder.write("scans/" + name, text) }
+        #expect(try site.admin("put ward/scans --file", folder).added == 2)
+        #expect(try site.admin("put ward/scans --file", folder).unchanged == 2)
+        let file = try site.folder.write("scans/a", "")
+        for (target, source) in [("scans", folder), ("scans/a", file), ("new", file)] {
+            let refusal = try site.attempt("put ward/\(target) --file", source)
+            #expect(refusal.status == 2 && refusal.error.message.text.contains("is empty"))
+        }
+        #expect(try site.admin("put ward/scans --allow-empty --file", folder).updated == 1)
+    }
+
+    @Test func anImportThatLosesItsServerSaysWhatMayHaveChanged() throws {
+        let site = try Site()
+        try site.server.stop()
+        #expect(try feed(site, rows(20_000, "a")).error.hint.text.hasPrefix("Nothing was changed. "))
+        #expect(try feed(site, rows(1, "a")).error.hint.text.hasPrefix("The server has either all of it or none."))
+    }
+
     @Test func aChangeDuringAnImportOrABatchSentTwiceSpoilsNothing() throws {
         let site = try Site()
         func begin() throws -> ImportBatch {
