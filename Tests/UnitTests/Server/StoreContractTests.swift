@@ -195,6 +195,68 @@ import Testing
         }
     }
 
+    @Test func aCheckInThatIsMoreThanARenewalIsLeftToTheWriter() async throws {
+        try await withStore(.sqlite) { store, _ in
+            try await store.write { tables in
+                try Self.enrol("old", tables) { $0.restarts = RestartLimits(newest: 2, most: 2) }
+                try Self.enrol("new", tables) { $0.activity.acknowledgedLease = nil }
+            }
+            func isRenewal(of id: String = "id-old", events: Int64 = 0, _ change: (inout Enrolment) -> Void = { _ in })
+                throws -> Bool
+            {
+                let (snapshot, policies) = try store.read {
+                    try (#require(try $0.renewals.snapshot(of: id)), $0.policies.current())
+                }
+                var after = snapshot.enrolment
+                change(&after)
+                let batch = (0..<events).map { DeviceEvent(number: $0 + 1, time: 1, type: .lock, note: "") }
+                return try Renewal(
+                    snapshot, .init(verdict: Verdict(.lease, enrolment: id, nonce: "", time: 50_000), enrolment: after),
+                    events: EventBatch(batch, through: events), version: nil, under: policies, MasterKey(Random.key()))
+                    != nil
+            }
+            let most = Int64(Limits.eventsInCheckIn)
+            #expect(try isRenewal(events: most) { $0.restarts.most = 1 })
+            #expect(try !isRenewal(of: "id-new"))
+            #expect(try !isRenewal(events: 2 * most + 2))
+            #expect(try !isRenewal { $0.restarts.most = 3 })
+            #expect(try !isRenewal { $0.machine = "m" })
+            #expect(try !isRenewal { $0.chipLease = ChipLease(holder: [1], isBound: true) })
+        }
+    }
+
+    @Test func onPostgresACheckInWaitsWhileRowsArePutBack() async throws {
+        try await withStore(.postgres) { store, location in
+            guard case .postgres(let url) = location else { return }
+            _ = try await store.write { try Self.enrol("a", $0) }
+            let (renewal, isHeld) = try (Self.renewal(of: "id-a", in: store), Guarded(false))
+            async let recovery: Void = store.write { tables in
+                try tables.renewals.holdAll()
+                isHeld.withLock { $0 = true }
+                try eventually("the check-in waits") {
+                    try Cluster.query("SELECT count(*) FROM pg_locks WHERE NOT granted", at: url) == "1"
+                }
+                try tables.history.assumeLeasesIssued(at: 90_000)
+            }
+            try await offload { try eventually("the rows are held") { isHeld.current } }
+            #expect(try await store.renew(renewal) == false)
+            try await recovery
+        }
+    }
+
+    @Test func onPostgresACheckInIsStoredThoughNoNewConnectionCanBeHad() async throws {
+        try await withStore(.postgres) { store, location in
+            guard case .postgres(let url) = location else { return }
+            _ = try await store.write { try Self.enrol("a", $0) }
+            let renewal = try Self.renewal(of: "id-a", in: store)
+            try Cluster.query(
+                "ALTER DATABASE postgres ALLOW_CONNECTIONS false",
+                at: url.replacing("/postgres?", with: "/template1?"))
+            #expect(try await store.renew(renewal))
+            #expect(try store.read { try $0.enrolments.find("id-a")?.activity.issuedLease } == "b")
+        }
+    }
+
     /// Of the next counter. A refusal also raises a flag.
     private static func renewal(of id: String, in store: Store, refusedFor cause: Cause? = nil) throws -> Renewal {
         let (snapshot, policies) = try store.read {

@@ -52,13 +52,13 @@ final class Writer: @unchecked Sendable {
     /// The last that this server stored in PostgreSQL. A write that finds it lost moves each "ends by".
     let lastCheckIn = Guarded<CheckInMark?>(nil)
     private let clock: ServerClock
-    private let hooks: Store.Hooks
     private let queue = DispatchQueue(label: "writes")
     private let waiting = Guarded(Waiting())
     private let recentPolicies = Guarded<Policies?>(nil)
     private let lastFailure = Guarded<Failure?>(nil)
     private let times = Guarded(Times())
-    /// These two are for use on the queue.
+    /// These three are for use on the queue.
+    private var hooks: Store.Hooks
     private var tables: Tables?
     private var reserve: Reserve?
 
@@ -129,6 +129,8 @@ final class Writer: @unchecked Sendable {
         waiting.withLock { $0.isClosing = true }
         queue.sync {
             reserve = nil
+            // They lead back to the store, which would never be freed.
+            hooks = Store.Hooks()
             // It is not cut short, as a server that is running keeps its reserve there.
             _ = (tables.take()?.database as? Database)?.drainLog()
         }

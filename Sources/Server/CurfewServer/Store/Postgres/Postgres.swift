@@ -36,7 +36,6 @@ final class Postgres: SQLConnection {
     private var statements: [Statement: String] = [:]
     /// Of the transaction that the caller takes to be open, whatever has become of the connection.
     private(set) var access: SQLAccess?
-    private var hasBegun: Bool { access != nil }
     /// It stays set, as a request to cancel can arrive late. A `statement_timeout` gives the same error.
     private var mayBeInterrupted = false
 
@@ -101,7 +100,7 @@ final class Postgres: SQLConnection {
     }
 
     func end(committing: Bool) throws {
-        guard hasBegun else { return }
+        guard access != nil else { return }
         defer { access = nil }
         // PostgreSQL answers the COMMIT of a failed transaction with a rollback, and no error.
         let isSound = PQtransactionStatus(handle) == PQTRANS_INTRANS
@@ -205,7 +204,7 @@ final class Postgres: SQLConnection {
     /// Nothing is changed outside a transaction.
     private func connected<Value>(_ body: () throws -> Value) throws -> Value {
         do { return try body() } catch {
-            guard !hasBegun, PQstatus(handle) != CONNECTION_OK else { throw error }
+            guard access == nil, PQstatus(handle) != CONNECTION_OK else { throw error }
             try connect()
             return try body()
         }
@@ -262,7 +261,7 @@ final class Postgres: SQLConnection {
 
     /// Reads every result of one request, so that the connection is ready for the next, and returns the last.
     private func results(each: (PostgresResult) throws -> Void = { _ in }) throws -> PostgresResult? {
-        if let patienceSeconds, !hasBegun {
+        if let patienceSeconds, access == nil {
             let deadline = Deadline.after(seconds: patienceSeconds)
             while PQisBusy(handle) == 1 {
                 guard !waitUntilReady([PQsocket(handle)], until: deadline).isEmpty else {
