@@ -136,7 +136,7 @@ import Testing
         link.become(.init())
         try device.start()
         try device.run("sync").success()
-        #expect(link.carried < content.count - kept + 100_000)
+        #expect(link.carried < content.count - kept / 2)
         try device.unlock().success()
         #expect(try device.launch("cat ward/scan", json: false).finish().bytes == content)
     }

@@ -52,20 +52,30 @@ extension Operation {
     struct Sweep: CustomTestStringConvertible {
         let operation: any Operation
         let victim: Victim
+        var mishaps = Mishap.allCases
 
-        var testDescription: String { "\(type(of: operation)) in the \(victim)" }
+        var name: String { "\(type(of: operation)) in the \(victim)" }
+        var testDescription: String { mishaps.count == 1 ? "\(name), \(mishaps[0])" : name }
+
+        /// A whole sweep mostly waits, so its mishaps run side by side.
+        var parts: [Sweep] {
+            isWhole ? mishaps.map { Sweep(operation: operation, victim: victim, mishaps: [$0]) } : [self]
+        }
     }
 
+    private static let isWhole = Host.variable("CRASH_POINTS") == "all"
     private static let sampled = 2
+    /// The longest is first.
     private static let sweeps =
-        ([FirstSignIn(), LaterSignIn(), Renewal(), Unlock(), Sync(), Editing(), Erasure(), SignOut()] as [any Operation])
+        serversOwn.map { Sweep(operation: $0, victim: .server) }
+        + ([FirstSignIn(), LaterSignIn(), Renewal(), Unlock(), Sync(), Editing(), Erasure(), SignOut()]
+        as [any Operation])
         .flatMap {
             operation in Victim.allCases.map { Sweep(operation: operation, victim: $0) }
         } + [Sweep(operation: WrongPassword(), victim: .daemon)]
-        + serversOwn.map { Sweep(operation: $0, victim: .server) }
-    private static let serversOwn: [any Operation] = [Revocation(), Uploading(), Moving()]
+    private static let serversOwn: [any Operation] = [Moving(), Uploading(), Revocation()]
 
-    @Test(arguments: sweeps.filter { $0.testDescription.hasPrefix(Host.variable("CRASH_ONLY") ?? "") })
+    @Test(arguments: sweeps.filter { $0.name.hasPrefix(Host.variable("CRASH_ONLY") ?? "") }.flatMap(\.parts))
     func noFaultAtAnyPointBreaksAPromise(sweep: Sweep) throws {
         let stage = try Stage(before: sweep.operation)
         let service = sweep.victim == .daemon ? stage.device.daemon : stage.site.server
@@ -74,8 +84,8 @@ extension Operation {
         let calls = service.calls
         let delicate = sweep.operation.delicateCall.map { call in (1...count).filter { calls[$0 - 1].contains(call) } }
         var (tried, struck) = (0, 0)
-        for mishap in Mishap.allCases {
-            let sample = points(of: count, for: "\(sweep.testDescription) \(mishap)")
+        for mishap in sweep.mishaps {
+            let sample = points(of: count, for: "\(sweep.name) \(mishap)")
             for point in Set(sample + (mishap == .io ? delicate ?? [] : [])).sorted() {
                 do {
                     // Threads interleave, so a run can end a call or two before the one that was counted.
@@ -95,7 +105,7 @@ extension Operation {
     }
 
     private func points(of count: Int, for name: String) -> [Int] {
-        guard Host.variable("CRASH_POINTS") != "all" else { return Array(1...count) }
+        guard !Self.isWhole else { return Array(1...count) }
         let seed = Host.variable("CRASH_SEED") ?? "1"
         let ranked = (1...count).map { (Hashing.sha256(Bytes("\(seed) \(name) \($0)".utf8)).hex, $0) }
         return ranked.sorted(by: <).prefix(Self.sampled).map(\.1)
