@@ -89,7 +89,7 @@ package enum Limits {
     package static let requestsInHand = 512
     package static let collections = 4096
     package static let objectsInPage = 500
-    package static let objectsInPackedPage = 2000
+    package static let objectsInPackedPage = 5000
     package static let page = 4 << 20
     package static let smallestPage = 2 << 10
     package static let removalsInPage = 2000

@@ -113,6 +113,7 @@ import Testing
         try site.admin("share list --user amara \(terms)")
         try feed("list", (0..<510).map { "r\($0),amara" }, at: site)
         let sent = Guarded<[Manifest.Entry]>([])
+        defer { site.network.on("sync", nil) }
         site.network.on("sync") { passage in
             let reply = try passage.forward()
             let entries = try Gateway.entries(in: reply)
