@@ -16,6 +16,7 @@ extension DeviceOracle {
 
     /// Only what was stored is left.
     mutating func restart() {
+        unstoredIdleLockSeconds = nil
         lastUse = nil
         attempt = .none
         mayHaveErased = false
@@ -74,6 +75,8 @@ extension DeviceOracle {
             _ = stored.take(verdict, endingSignInAt: epoch, canStore: true)
             stored.settle()
             if lastUse != nil, stored.lastUse == nil { lock() }
+            let idleLock = stored.terms.idleLockSeconds
+            if idleLock != terms.idleLockSeconds { unstoredIdleLockSeconds = idleLock }
             return .refuse
         }
         if let position = Position(signed: verdict.position), position >= heardOf ?? position { heardOf = position }
@@ -102,6 +105,7 @@ extension DeviceOracle {
     private mutating func hold(_ granted: Lease, from request: Asked, byFile: Bool) {
         lease = granted
         terms = granted.terms
+        unstoredIdleLockSeconds = nil
         extraDays = 0
         wrongCodes = 0
         codeWaitEnds = 0

@@ -43,6 +43,8 @@ struct DeviceOracle {
     var askedByFile: Asked?
     var lease: Lease?
     var terms = Terms()
+    /// Of the last lease that changed it and could not be stored. It holds too, until a restart or a lease that is stored.
+    var unstoredIdleLockSeconds: Int64?
     /// By phone.
     var extraDays: Int64 = 0
     var wrongCodes = 0
@@ -94,7 +96,10 @@ struct DeviceOracle {
     var timeLeft: Int64? {
         lease?.durationSeconds.map { ($0 + extraDays * 86_400) * 1000 - (seen.now + skew - leaseAsked.time) }
     }
-    var idleLeft: Int64? { lastUse.flatMap { used in terms.idleLockSeconds.map { used + $0 * 1000 - seen.now } } }
+    var idleLeft: Int64? {
+        let seconds = [terms.idleLockSeconds, unstoredIdleLockSeconds].compactMap { $0 }.min()
+        return lastUse.flatMap { used in seconds.map { used + $0 * 1000 - seen.now } }
+    }
     var isExpired: Bool { timeLeft ?? 0 < 0 }
     var isWaiting: Bool { measured < waitEnds }
     private var isOutOfBoots: Bool { boots - leaseAsked.boots > terms.maxOfflineBoots ?? .max }
