@@ -65,15 +65,13 @@ extension Operation {
 
     private static let isWhole = Host.variable("CRASH_POINTS") == "all"
     private static let sampled = 2
-    /// The longest is first.
     private static let sweeps =
-        serversOwn.map { Sweep(operation: $0, victim: .server) }
-        + ([FirstSignIn(), LaterSignIn(), Renewal(), Unlock(), Sync(), Editing(), Erasure(), SignOut()]
-        as [any Operation])
+        ([FirstSignIn(), LaterSignIn(), Renewal(), Unlock(), Sync(), Editing(), Erasure(), SignOut()] as [any Operation])
         .flatMap {
             operation in Victim.allCases.map { Sweep(operation: operation, victim: $0) }
         } + [Sweep(operation: WrongPassword(), victim: .daemon)]
-    private static let serversOwn: [any Operation] = [Moving(), Uploading(), Revocation()]
+        + serversOwn.map { Sweep(operation: $0, victim: .server) }
+    private static let serversOwn: [any Operation] = [Revocation(), Uploading(), Moving()]
 
     @Test(arguments: sweeps.filter { $0.name.hasPrefix(Host.variable("CRASH_ONLY") ?? "") }.flatMap(\.parts))
     func noFaultAtAnyPointBreaksAPromise(sweep: Sweep) throws {
