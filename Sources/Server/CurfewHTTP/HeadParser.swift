@@ -51,7 +51,7 @@ package struct HeadParser {
         guard isOld || headers["host"] != nil else { throw Response.malformed("it has no Host header") }
         let isChunked = try isChunked(headers, isOld: isOld)
         let length = headers["content-length"] ?? "0"
-        guard !length.isEmpty, length.allSatisfy({ $0.isASCII && $0.isNumber }) else {
+        guard !length.isEmpty, length.utf8.allSatisfy({ $0 >= 48 && $0 <= 57 }) else {
             throw Response.malformed("Content-Length is not one number")
         }
         let expectation = headers["expect"]?.lowercased()

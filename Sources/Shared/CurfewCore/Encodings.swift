@@ -24,11 +24,13 @@ extension [UInt8] {
         padded += repeatElement(UInt8(ascii: "="), count: -text.count & 3)
         padded.changeAlphabet()
         guard let data = Data(base64Encoded: Data(padded)), (4 * data.count + 2) / 3 == text.count,
-            case let rest = data.suffix(data.count % 3),
-            rest.isEmpty || rest.base64EncodedData().elementsEqual(padded.suffix(4))
+            data.count % 3 == 0 || text.last.map(Self.lastDigits[data.count % 3 - 1].contains) == true
         else { return nil }
         self.init(data)
     }
+
+    /// Those whose spare bits are zero, after one byte of a group of three and after two.
+    private static let lastDigits = ["AQgw", "AEIMQUYcgkosw048"].map { Bytes($0.utf8) }
 
     package init?(base64URL text: some Collection<UInt8>) { self.init(base64URL: ArraySlice(text)) }
 
@@ -42,19 +44,13 @@ extension [UInt8] {
 
     /// Turns Base64 into base64url, and back.
     private mutating func changeAlphabet() {
-        let other = Self.otherAlphabet
-        withUnsafeMutableBufferPointer { digits in
-            for index in digits.indices { digits[index] = other[Int(digits[index])] }
+        func swapping(_ one: Unicode.Scalar, _ two: Unicode.Scalar, in digit: UInt8) -> UInt8 {
+            digit == UInt8(ascii: one) ? UInt8(ascii: two) : digit == UInt8(ascii: two) ? UInt8(ascii: one) : digit
         }
-    }
-
-    private static let otherAlphabet: Bytes = (0...255).map { (digit: UInt8) in
-        switch Unicode.Scalar(digit) {
-        case "+": UInt8(ascii: "-")
-        case "-": UInt8(ascii: "+")
-        case "/": UInt8(ascii: "_")
-        case "_": UInt8(ascii: "/")
-        default: digit
+        withUnsafeMutableBufferPointer { digits in
+            for index in digits.indices {
+                digits[index] = swapping("/", "_", in: swapping("+", "-", in: digits[index]))
+            }
         }
     }
 }

@@ -1,4 +1,5 @@
 /// Waits for the first call, from any thread, of the function that `start` is given. Later calls do nothing.
+@inlinable
 package func firstResult<Value: Sendable>(_ start: (@escaping @Sendable (Result<Value, any Error>) -> Void) -> Void)
     async throws -> Value
 {

@@ -1,12 +1,13 @@
 import CPOSIX
 
 /// A value behind a lock, which threads can also wait on.
+@usableFromInline
 package final class Guarded<Value: ~Copyable>: @unchecked Sendable {
-    private let mutex = UnsafeMutablePointer<pthread_mutex_t>.allocate(capacity: 1)
-    private let changed = UnsafeMutablePointer<pthread_cond_t>.allocate(capacity: 1)
-    private var value: Value
+    @usableFromInline let mutex = UnsafeMutablePointer<pthread_mutex_t>.allocate(capacity: 1)
+    @usableFromInline let changed = UnsafeMutablePointer<pthread_cond_t>.allocate(capacity: 1)
+    @usableFromInline var value: Value
 
-    package init(_ value: consuming Value) {
+    @inlinable package init(_ value: consuming Value) {
         self.value = value
         pthread_mutex_init(mutex, nil)
         pthread_cond_init(changed, nil)
@@ -19,7 +20,7 @@ package final class Guarded<Value: ~Copyable>: @unchecked Sendable {
         mutex.deallocate()
     }
 
-    package func withLock<Result: ~Copyable>(_ body: (inout Value) throws -> Result) rethrows -> Result {
+    @inlinable package func withLock<Result: ~Copyable>(_ body: (inout Value) throws -> Result) rethrows -> Result {
         pthread_mutex_lock(mutex)
         defer {
             pthread_cond_broadcast(changed)
@@ -42,7 +43,7 @@ package final class Guarded<Value: ~Copyable>: @unchecked Sendable {
 
 extension Guarded where Value: Copyable {
     /// Read a collection in `withLock` instead: a copy shares its storage, in a way that sanitizers take for a race.
-    package var current: Value {
+    @inlinable package var current: Value {
         pthread_mutex_lock(mutex)
         defer { pthread_mutex_unlock(mutex) }
         return value

@@ -40,22 +40,12 @@ final class KeyHandle: @unchecked Sendable {
         return Bytes(signature.prefix(size))
     }
 
-    /// The public key at another point of this key's curve. Nil if the point is not on it.
-    func sibling(at point: Bytes) -> KeyHandle? {
-        guard let key = KeyHandle(EVP_PKEY_new()), EVP_PKEY_copy_parameters(key.pointer, pointer) == 1,
-            EVP_PKEY_set1_encoded_public_key(key.pointer, point, point.count) == 1
-        else {
-            ERR_clear_error()
-            return nil
-        }
-        return key
-    }
-
-    func verify(_ signature: Bytes, of message: Bytes, hash: OpaquePointer?) -> Bool {
+    /// For Ed25519, which hashes the message itself.
+    func verify(_ signature: Bytes, of message: Bytes) -> Bool {
         guard let context = EVP_MD_CTX_new() else { return false }
         defer { EVP_MD_CTX_free(context) }
         let isValid =
-            EVP_DigestVerifyInit(context, nil, hash, nil, pointer) == 1
+            EVP_DigestVerifyInit(context, nil, nil, nil, pointer) == 1
             && EVP_DigestVerify(context, signature, signature.count, message, message.count) == 1
         if !isValid { ERR_clear_error() }
         return isValid

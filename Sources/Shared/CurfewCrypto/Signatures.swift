@@ -9,30 +9,14 @@ package enum SignatureAlgorithm: String, Sendable {
     case ed25519 = "EdDSA"
     case p256 = "ES256"
 
-    /// Any key on P-256. Copying its curve is much quicker than setting that up by name.
-    private static let curve = KeyHandle(curfew_generate_p256())
-
     package func isValid(_ signature: Bytes, of message: Bytes, publicKey: Bytes) -> Bool {
         guard signature.count == 64 else { return false }
         switch self {
         case .ed25519:
             let key = KeyHandle(EVP_PKEY_new_raw_public_key(EVP_PKEY_ED25519, nil, publicKey, publicKey.count))
-            return key?.verify(signature, of: message, hash: nil) ?? false
+            return key?.verify(signature, of: message) ?? false
         case .p256:
-            guard publicKey.count == 65, publicKey.first == 4, let key = Self.curve?.sibling(at: publicKey) else {
-                return false
-            }
-            return key.verify(Self.der(signature), of: message, hash: Hashing.sha256Method)
-        }
-    }
-
-    private static func der(_ raw: Bytes) -> Bytes {
-        guard let signature = ECDSA_SIG_new() else { return [] }
-        defer { ECDSA_SIG_free(signature) }
-        ECDSA_SIG_set0(signature, BN_bin2bn(raw, 32, nil), BN_bin2bn(Bytes(raw.suffix(32)), 32, nil))
-        return Bytes(unsafeUninitializedCapacity: 72) { buffer, count in
-            var cursor = buffer.baseAddress
-            count = Int(max(0, i2d_ECDSA_SIG(signature, &cursor)))
+            return P256Verifier.isValid(signature, of: message, publicKey: publicKey)
         }
     }
 }

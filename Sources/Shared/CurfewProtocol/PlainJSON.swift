@@ -3,8 +3,15 @@ import CurfewCore
 // A shortcut for the two messages of a check-in. With Foundation's coder in its place, `scripts/bench checkin` gives a third
 // less. It handles only the one spelling that that coder writes, and leaves anything else to it.
 
-extension UInt8 {
-    fileprivate var needsNoEscape: Bool { self >= 32 && self < 127 && self != 34 && self != 92 }
+extension Sequence<UInt8> {
+    /// It looks at every byte, and gives each kind a bit of its own, as only then does the compiler take many at a time.
+    fileprivate var needsNoEscape: Bool {
+        var found: UInt8 = 0
+        for byte in self {
+            found |= (byte &- 32 >= 95 ? 1 : 0) | (byte == 34 ? 2 : 0) | (byte == 92 ? 4 : 0)
+        }
+        return found == 0
+    }
 }
 
 /// Takes the members of an object in the order of their keys. One that is not next, or not plain, is left unread.
@@ -27,8 +34,9 @@ struct PlainReader {
     mutating func text(after key: StaticString) -> String? {
         value(after: key) { reader in
             guard reader.take("\"") else { return nil }
-            let content = reader.run(while: \.needsNoEscape)
-            return reader.take("\"") ? String(decoding: content, as: UTF8.self) : nil
+            let content = reader.run { $0 != 34 }
+            guard content.needsNoEscape, reader.take("\"") else { return nil }
+            return String(decoding: content, as: UTF8.self)
         }
     }
 
@@ -80,7 +88,7 @@ struct PlainWriter {
 
     mutating func add(_ key: StaticString, _ text: String?) throws {
         guard var text else { return }
-        guard text.withUTF8({ $0.allSatisfy(\.needsNoEscape) }) else { return add(key, json: try JSON.encode(text)) }
+        guard text.withUTF8(\.needsNoEscape) else { return add(key, json: try JSON.encode(text)) }
         add(key)
         bytes.append(34)
         text.withUTF8 { bytes += $0 }

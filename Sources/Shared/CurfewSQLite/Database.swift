@@ -138,11 +138,12 @@ package final class Database: SQLConnection, @unchecked Sendable {
 
     private func prepared(_ sql: String) throws -> OpaquePointer? {
         if let last, last.sql == sql { return last.statement }
-        defer { last = statements[sql].map { (sql, $0) } }
-        if let statement = statements[sql] { return statement }
-        var statement: OpaquePointer?
-        try check(sqlite3_prepare_v3(handle, sql, -1, UInt32(SQLITE_PREPARE_PERSISTENT), &statement, nil))
-        statements[sql] = statement
+        var statement = statements[sql]
+        if statement == nil {
+            try check(sqlite3_prepare_v3(handle, sql, -1, UInt32(SQLITE_PREPARE_PERSISTENT), &statement, nil))
+            statements[sql] = statement
+        }
+        last = statement.map { (sql, $0) }
         return statement
     }
 

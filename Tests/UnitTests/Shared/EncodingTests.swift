@@ -44,6 +44,13 @@ struct EncodingTests {
     @Test(arguments: ["A", "AB", "AAB", "AA==", "AA A", "AA+A", "AA/A", "AAAAA", "é"])
     func aValueHasOneSpelling(text: String) { #expect(Bytes(base64URL: text.utf8) == nil) }
 
+    @Test(arguments: [("A", 4), ("AA", 16), ("AAA", 64)])
+    func aLastDigitHasNoSpareBitSet(start: String, spellings: Int) {
+        let texts = (UInt8.min ... .max).map { Bytes(start.utf8) + [$0] }
+        let read = texts.compactMap { text in Bytes(base64URL: text).map { $0.base64URLDigits == text } }
+        #expect(read == Array(repeating: true, count: spellings))
+    }
+
     @Test(arguments: [(1023, "1023 B"), (1536, "1.5 KiB"), (32 << 10, "32 KiB"), (64 << 30, "64 GiB")])
     func aSizeIsSpokenInItsUnit(bytes: Int, text: String) { #expect(spoken(bytes: bytes) == text) }
 
