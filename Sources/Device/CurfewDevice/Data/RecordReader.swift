@@ -71,7 +71,9 @@ package struct RecordReader {
 
     /// The same, with the names of those that have unsent values. Those are nil if nothing of the record is unsent.
     package func read(_ typed: String, field: String?) throws -> (fields: [OpenField], unsent: [String]?) {
-        let (path, record, unsent) = try record(at: typed, mayNameField: field == nil, asDocument: false)
+        let (path, record, unsent) = try record(at: typed, mayNameField: field == nil) {
+            DocumentKey($0) == nil ? $0 : nil
+        }
         return (try Self.pick(field, from: record, at: path), unsent)
     }
 
@@ -90,8 +92,7 @@ package struct RecordReader {
     package func document(at typed: String) throws -> OpenDocument {
         let stretch = OpenStretch(asOfNow: enrolment.gate)
         do {
-            let (_, record, _) = try record(at: typed, mayNameField: true, asDocument: true)
-            guard let key = DocumentKey(record) else { throw SealedRecord.damaged }
+            let (_, key, _) = try record(at: typed, mayNameField: true) { DocumentKey($0) }
             return OpenDocument(
                 stretch: stretch, reader: try enrolment.device.outbox.reader(of: key) ?? cache.reader(of: key),
                 enrolment: enrolment)
@@ -101,16 +102,17 @@ package struct RecordReader {
         }
     }
 
-    private func record(at typed: String, mayNameField: Bool, asDocument: Bool) throws -> (
-        RecordPath, [OpenField], unsent: [String]?
+    /// `take` gives nil for a document where a record is wanted, and the other way round.
+    private func record<Value>(at typed: String, mayNameField: Bool, take: ([OpenField]) -> Value?) throws -> (
+        RecordPath, Value, unsent: [String]?
     ) {
         let path = try RecordPath(typed)
         let record = try enrolment.vault.read { try LocalRecords(enrolment: enrolment, key: $0).record(at: path) }
         if let fields = record.fields {
-            guard asDocument == (DocumentKey(fields) != nil) else { throw Self.ofOtherKind(path, isRecord: asDocument) }
+            guard let value = take(fields) else { throw Self.ofOtherKind(path, isRecord: DocumentKey(fields) == nil) }
             let made = path.collection == Names.own ? Names.own : record.overlay?.row.edit
             try enrolment.gate.events.addRead(of: record.confirmed?.id ?? made ?? "")
-            return (path, fields, record.unsent)
+            return (path, value, record.unsent)
         }
         if mayNameField, let mark = path.text.lastIndex(of: "#") {
             let words = [path.text[..<mark], path.text[mark...].dropFirst()].map(\.shellWord)
