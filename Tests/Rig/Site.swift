@@ -75,6 +75,8 @@ package final class Site: Sendable {
         try start()
     }
 
+    package var databaseURL: String? { database.current?.url }
+
     /// Runs SQL on its database from outside.
     @discardableResult
     package func query(_ sql: String) throws -> String {

@@ -65,6 +65,8 @@ package enum Limits {
     package static let queuedEvents = 8192
     /// So few that a check-in fits a link which carries 16 kB on a connection.
     package static let eventsInCheckIn = 32
+    /// Of those that a check-in brings.
+    package static let eventsTakenAtOnce = 400
     package static let eventsInBatch = 2048
     package static let eventsInFile = 400
     package static let exportedEvents = 100_000

@@ -49,6 +49,18 @@ import Testing
         #expect(try device.run("checkin").summary == "4 stale signin_required")
     }
 
+    /// The journal may not have had the check-in yet.
+    @Test(arguments: [false, true]) func aRestorePromisesNoFewerRestartsThanALeaseMayAllow(isInJournal: Bool) throws {
+        let site = try Site(shimmed: false)
+        let device = try FakeDevice(enrolledAt: site)
+        try site.operate("backup", site.folder["backup"]).success()
+        try site.admin("policy set default max_offline_boots=99")
+        if isInJournal { try device.checkIn() }
+        try site.admin("policy set default max_offline_boots=3")
+        try site.loseAndRestore(withJournal: true)
+        #expect(try site.admin("device show", device.id).lease_restarts == 99)
+    }
+
     @Test func aDatabasePutBackByHandIsCaughtUpFromTheJournal() throws {
         let site = try Site()
         let device = try FakeDevice(enrolledAt: site)

@@ -195,33 +195,35 @@ import Testing
         }
     }
 
-    @Test func aCheckInThatIsMoreThanARenewalIsLeftToTheWriter() async throws {
-        try await withStore(.sqlite) { store, _ in
+    /// Each device last checked in at 1,000, with its chip bound.
+    @Test(arguments: Engine.allCases) func aLostLeaseIsTakenToHaveHadTheTermsOfAnyPolicyInForce(engine: Engine)
+        async throws
+    {
+        let cases: [(own: String, exception: String?, ends: Int64?, isLax: Bool)] = [
+            ("strict", nil, nil, false), ("lax", nil, nil, true), ("strict", "lax", 1001, true),
+            ("strict", "lax", 1000, false),
+            ("lax", "strict", nil, false), ("lax", "strict", 90_001, false), ("lax", "strict", 90_000, true),
+        ]
+        try await withStore(engine) { store, _ in
             try await store.write { tables in
-                try Self.enrol("old", tables) { $0.restarts = RestartLimits(newest: 2, most: 2) }
-                try Self.enrol("new", tables) { $0.activity.acknowledgedLease = nil }
-            }
-            func isRenewal(of id: String = "id-old", events: Int64 = 0, _ change: (inout Enrolment) -> Void = { _ in })
-                throws -> Bool
-            {
-                let (snapshot, policies) = try store.read {
-                    try (#require(try $0.renewals.snapshot(of: id)), $0.policies.current())
+                var book = try tables.policies.current().book
+                try book.set("strict", ["hardware_lease": "true", "max_offline_boots": "2"], replacing: true)
+                try book.set("lax", ["max_offline_boots": "7"], replacing: true)
+                try tables.policies.save(book)
+                for (number, (own, exception, ends, _)) in cases.enumerated() {
+                    let enrolment = try Self.enrol("user\(number)", tables) {
+                        ($0.exception, $0.exceptionEnds) = (exception, ends)
+                        ($0.restarts, $0.chipLease) = (RestartLimits(newest: 2, most: 3), ChipLease(holder: [1]))
+                    }
+                    try tables.database.run("UPDATE users SET policy = ? WHERE id = ?", own, enrolment.user.id)
                 }
-                var after = snapshot.enrolment
-                change(&after)
-                let batch = (0..<events).map { DeviceEvent(number: $0 + 1, time: 1, type: .lock, note: "") }
-                return try Renewal(
-                    snapshot, .init(verdict: Verdict(.lease, enrolment: id, nonce: "", time: 50_000), enrolment: after),
-                    events: EventBatch(batch, through: events), version: nil, under: policies, MasterKey(Random.key()))
-                    != nil
+                try tables.history.assumeLeasesIssued(at: 90_000)
             }
-            let most = Int64(Limits.eventsInCheckIn)
-            #expect(try isRenewal(events: most) { $0.restarts.most = 1 })
-            #expect(try !isRenewal(of: "id-new"))
-            #expect(try !isRenewal(events: 2 * most + 2))
-            #expect(try !isRenewal { $0.restarts.most = 3 })
-            #expect(try !isRenewal { $0.machine = "m" })
-            #expect(try !isRenewal { $0.chipLease = ChipLease(holder: [1], isBound: true) })
+            for (number, (_, _, _, isLax)) in cases.enumerated() {
+                let found = try #require(try store.read { try $0.enrolments.find("id-user\(number)") })
+                #expect(found.chipLease?.isBound == !isLax, "\(number)")
+                #expect(found.restarts == RestartLimits(newest: isLax ? 7 : 2, most: isLax ? 7 : 3), "\(number)")
+            }
         }
     }
 
@@ -267,10 +269,10 @@ import Testing
         var verdict = Verdict(cause == nil ? .lease : .refused, enrolment: id, nonce: "", time: 50_000)
         verdict.cause = cause?.rawValue
         if cause == nil { after.activity.issuedLease = "b" } else { after.activity.flags.insert(.outsideNetwork) }
-        return try #require(
-            try Renewal(
-                snapshot, .init(verdict: verdict, enrolment: after), events: nil, version: nil, under: policies,
-                MasterKey(Random.key())))
+        let request = CheckIn(enrolment: id, nonce: "", counter: 5, leaseId: "a", lease: nil, passwordEpoch: 0)
+        return try Renewal(
+            snapshot, .init(verdict: verdict, enrolment: after), for: request, from: nil, under: policies,
+            MasterKey(Random.key()))
     }
 
     /// The writer is this server's or another's. It has read one device, and saves that after the check-ins.

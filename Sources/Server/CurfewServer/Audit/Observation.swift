@@ -10,12 +10,14 @@ enum Observation: Equatable, Sendable {
     case finding(type: String, detail: String?)
 
     /// Takes each of a device's events once, and marks what never arrived.
-    static func taking(_ batch: EventBatch, from enrolment: inout Enrolment) -> [Observation] {
+    static func taking(_ batch: EventBatch, from enrolment: inout Enrolment, atMost limit: Int = .max) -> [Observation]
+    {
         guard CheckIn.counters.contains(batch.through), batch.after ?? 0 <= enrolment.activity.audited else {
             return []
         }
         var found: [Observation] = []
         for event in batch.events where event.number > enrolment.activity.audited && event.number <= batch.through {
+            guard found.count < limit else { return found }
             found += skip(to: event.number - 1, in: &enrolment)
             found.append(.event(time: event.time, type: event.type, note: event.note))
             enrolment.activity.audited = event.number

@@ -7,6 +7,9 @@ import Dispatch
 
 /// Answers a device's check-in. `Authority` decides the verdict, and this stores what follows before it is sent.
 struct CheckInService: DeviceFacing {
+    /// For a device whose row a writer holds.
+    private static let patience = DispatchTimeInterval.seconds(10)
+
     let server: Server
 
     func hello(_ call: Call) throws -> SignedReply {
@@ -26,13 +29,7 @@ struct CheckInService: DeviceFacing {
         let verdict: Verdict?
         do {
             try server.limiter.take(for: Bytes(id.utf8))
-            // The position in a lease that is on record has been reached.
-            if request.payload.position != nil || !snapshot.enrolment.activity.holds(request.payload.leaseId) {
-                try await history.heed(request.payload.positions, in: store)
-            }
-            let deadline = deadline(for: snapshot.enrolment)
-            let renewed = try await renew(request, snapshot, call, until: deadline)
-            verdict = renewed == nil ? try await commit(request, of: id, call, until: deadline) : renewed
+            verdict = try await renew(request, snapshot, call)
         } catch {
             // A revocation, suspension or reset is on disk already, so neither the rate nor a failed or slow write holds it.
             verdict = try store.read { tables in
@@ -47,55 +44,55 @@ struct CheckInService: DeviceFacing {
         return try reply(verdict, known: call.keySet)
     }
 
-    /// Nil if it has to take its turn with the writers. One whose lease is not on record does, as the database may have gone back.
-    private func renew(
-        _ request: Verified<CheckIn>, _ snapshot: EnrolmentSnapshot, _ call: Call, until deadline: DispatchTime?
-    ) async throws
-        -> Verdict?
+    /// The position in a lease that is on record has been reached. Any other lease may mean that the database has gone back.
+    private func heedHistory(shownBy request: CheckIn, of enrolment: Enrolment) async throws {
+        if !enrolment.activity.holds(request.leaseId) {
+            try await history.heed(request.positions + [history.signedPosition].compactMap(\.self), in: store)
+        } else if request.position != nil {
+            try await history.heed(request.positions, in: store)
+        }
+    }
+
+    /// It decides again for as long as a change to the device or to a policy gets in first. Nil if the enrolment does not count.
+    private func renew(_ request: Verified<CheckIn>, _ first: EnrolmentSnapshot, _ call: Call) async throws -> Verdict?
     {
-        let enrolment = snapshot.enrolment
-        guard enrolment.signedIn != nil, enrolment.activity.holds(request.payload.leaseId),
-            let policies = store.writer.likelyPolicies,
-            let decision = try? authority(under: policies, call).checkIn(request, of: enrolment, shown: { .invalid }),
-            let renewal = try Renewal(
-                snapshot, decision, events: request.payload.events, version: call.deviceVersion, under: policies, master
-            )
-        else { return nil }
-        return try await store.renew(renewal, until: deadline) ? renewal.decision.verdict : nil
+        try await heedHistory(shownBy: request.payload, of: first.enrolment)
+        var deadline = deadline(for: first.enrolment)
+        if first.enrolment.signedIn != nil, let policies = store.writer.likelyPolicies,
+            let renewal = try? decide(request, first, under: policies, call),
+            try await store.renew(renewal, until: deadline)
+        {
+            return renewal.decision.verdict
+        }
+        let end = DispatchTime.now() + Self.patience
+        var pause = 1
+        while DispatchTime.now() < deadline ?? end {
+            let (snapshot, policies) = try store.read {
+                try ($0.renewals.snapshot(of: first.enrolment.id), $0.policies.current())
+            }
+            guard let snapshot, snapshot.enrolment.signedIn != nil else { return nil }
+            try await heedHistory(shownBy: request.payload, of: snapshot.enrolment)
+            deadline = deadline ?? self.deadline(for: snapshot.enrolment)
+            let renewal = try decide(request, snapshot, under: policies, call)
+            if try await store.renew(renewal, until: deadline) { return renewal.decision.verdict }
+            // A client that has shut down its sending side cancels this task, and still wants the reply.
+            try await Task { [pause] in try await Task.sleep(for: .milliseconds(pause)) }.value
+            pause = min(2 * pause, 100)
+        }
+        throw Store.slow
+    }
+
+    private func decide(
+        _ request: Verified<CheckIn>, _ snapshot: EnrolmentSnapshot, under policies: Policies, _ call: Call
+    ) throws -> Renewal {
+        let decision = try authority(under: policies, call).checkIn(request, of: snapshot.enrolment) {
+            request.payload.lease.map(identity.examine) ?? .invalid
+        }
+        return try Renewal(snapshot, decision, for: request.payload, from: call.deviceVersion, under: policies, master)
     }
 
     /// An unlock waits two seconds to hear of a revocation.
     private func deadline(for enrolment: Enrolment) -> DispatchTime? {
         enrolment.status == .active ? nil : .now() + .milliseconds(store.writer.isInLongWrite ? 100 : 1000)
-    }
-
-    private func commit(_ request: Verified<CheckIn>, of id: String, _ call: Call, until deadline: DispatchTime?)
-        async throws -> Verdict?
-    {
-        try await store.write(until: deadline) { [self] tables in
-            guard let before = try tables.enrolments.find(id) else { return nil }
-            var decision = try authority(tables, call).checkIn(request, of: before) {
-                request.payload.lease.map(identity.examine) ?? .invalid
-            }
-            try finish(&decision, of: before, with: request.payload, tables)
-            if decision.enrolment.activity.counter > before.activity.counter {
-                try tables.conditions.noteVersion(in: call, of: before)
-            }
-            try tables.enrolments.save(checkedIn: decision.enrolment, was: before)
-            if before.activity.acknowledgedLease == nil, request.payload.leaseId != nil {
-                try tables.signIns.removeInvites(boundTo: before)
-            }
-            return decision.verdict
-        }
-    }
-
-    /// Takes the request's events, and tells the device that it can drop them.
-    func finish(_ decision: inout Authority.Decision, of before: Enrolment, with request: CheckIn, _ tables: Tables)
-        throws
-    {
-        if let events = request.events { try audit(tables).take(events, from: &decision.enrolment) }
-        try audit(tables).recordChanges(from: before, to: decision.enrolment)
-        try tables.conditions.note(decision)
-        decision.verdict.audited = decision.enrolment.activity.audited
     }
 }

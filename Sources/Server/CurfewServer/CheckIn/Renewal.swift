@@ -16,7 +16,7 @@ final class EnrolmentSnapshot: Sendable {
     }
 }
 
-/// A request to renew, granted or not, that changes nothing but its own enrolment. It is decided beside other work, and
+/// A request to renew, granted or not, with what it changes of its own enrolment. It is decided beside other work, and
 /// stored only if what it was decided on still holds.
 final class Renewal: Sendable {
     let snapshot: EnrolmentSnapshot
@@ -26,8 +26,19 @@ final class Renewal: Sendable {
     let arrival: Arrival?
     /// Whether it only moves a lease on, and at most brings events.
     let isPlain: Bool
+    /// Whether the device shows its first lease.
+    let spendsInvite: Bool
     /// Of the device's software. A plain one has it only with events, as the first check-in after an upgrade has some.
     let version: String?
+
+    /// What a check-in changes is not worth a place in the journal, except that a restore must not take a chip for bound
+    /// that no longer is, forget a machine, or promise too few restarts.
+    var needsJournal: Bool {
+        !isPlain
+            && (decision.enrolment.chipLease?.isBound != snapshot.enrolment.chipLease?.isBound
+                || decision.enrolment.machine != snapshot.enrolment.machine
+                || decision.enrolment.restarts.most > snapshot.enrolment.restarts.most)
+    }
 
     /// Of the row once this is stored. Nil if it changes nothing.
     var mark: CheckInMark? {
@@ -35,19 +46,17 @@ final class Renewal: Sendable {
         return CheckInMark(enrolment: snapshot.enrolment.id, revision: snapshot.revision + 1)
     }
 
-    /// Nil if it spends an invite, belongs in the journal, or has more events than a revocation should have to chain.
-    init?(
-        _ snapshot: EnrolmentSnapshot, _ decided: Authority.Decision, events: EventBatch?, version: String?,
+    init(
+        _ snapshot: EnrolmentSnapshot, _ decided: Authority.Decision, for request: CheckIn, from version: String?,
         under policies: Policies, _ master: MasterKey
     ) throws {
         let before = snapshot.enrolment
-        guard before.activity.acknowledgedLease != nil,
-            !EnrolmentQueries.needsJournal(checkedIn: decided.enrolment, was: before)
-        else { return nil }
         var decision = decided
-        let taken = events.map { Observation.taking($0, from: &decision.enrolment) } ?? []
-        // A gap can come before each event, and after the last.
-        guard taken.count <= 2 * Limits.eventsInCheckIn + 1 else { return nil }
+        spendsInvite = before.activity.acknowledgedLease == nil && request.leaseId != nil
+        // A revocation may have to chain them, and the device sends the rest again.
+        let taken =
+            request.events.map { Observation.taking($0, from: &decision.enrolment, atMost: Limits.eventsTakenAtOnce) }
+            ?? []
         decision.verdict.audited = decision.enrolment.activity.audited
         observations = taken + Observation.changes(from: before, to: decision.enrolment)
         var arrival: Arrival?
@@ -55,7 +64,8 @@ final class Renewal: Sendable {
             arrival = Arrival(enrolment: before.id, revision: snapshot.revision, received: decision.verdict.time)
             try arrival?.seal(observations, of: before.user, under: master)
         }
-        isPlain = Self.onlyMovesLease(decision, of: before) && !ConditionQueries.showsShut(taken, before)
+        isPlain =
+            !spendsInvite && Self.onlyMovesLease(decision, of: before) && !ConditionQueries.showsShut(taken, before)
         let isFresh = decision.enrolment.activity.counter > before.activity.counter
         self.version = isFresh && (!isPlain || arrival != nil) ? version : nil
         self.snapshot = snapshot

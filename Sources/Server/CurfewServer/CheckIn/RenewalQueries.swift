@@ -2,6 +2,15 @@ import CurfewAuthority
 import CurfewCore
 import CurfewSQLite
 
+struct StoredRenewals {
+    /// For when they are committed.
+    let answer: () -> Void
+    /// Of one of them.
+    let mark: CheckInMark?
+    /// The enrolments that the journal must now be given.
+    let unjournalled: [String]
+}
+
 struct RenewalQueries: Queries {
     let tables: Tables
 
@@ -19,17 +28,20 @@ struct RenewalQueries: Queries {
     }
 
     /// Keeps every check-in out until the transaction ends, for a writer that puts rows back.
-    func holdAll() throws {
-        if database is Postgres { try database.execute("LOCK TABLE enrolments IN EXCLUSIVE MODE") }
+    func holdAll() throws { try database.hold(table: "enrolments") }
+
+    func store(_ batch: [WaitingRenewal]) throws -> StoredRenewals {
+        let outcomes = zip(batch, try store(batch.map(\.renewal)))
+        let stored = outcomes.compactMap { $1 ? $0.renewal : nil }
+        return StoredRenewals(
+            answer: { for (waiting, isStored) in outcomes { waiting.answer(.success(isStored)) } },
+            mark: stored.lazy.compactMap(\.mark).first,
+            unjournalled: stored.filter(\.needsJournal).map(\.snapshot.enrolment.id))
     }
 
-    /// Returns what answers them once this is committed, and the mark of one that was stored.
-    func store(_ batch: [WaitingRenewal]) throws -> (answer: () -> Void, mark: CheckInMark?) {
-        let outcomes = zip(batch, try store(batch.map(\.renewal)))
-        return (
-            answer: { for (waiting, isStored) in outcomes { waiting.answer(.success(isStored)) } },
-            mark: outcomes.lazy.compactMap { $1 ? $0.renewal.mark : nil }.first
-        )
+    /// Only for a writer.
+    func journal(_ enrolments: [String]) throws {
+        for id in enrolments { try tables.journal.add("enrolments", "id", id) }
     }
 
     /// Says for each whether it was stored. One is not if a writer holds its row, or if that has a new revision, as
@@ -49,11 +61,7 @@ struct RenewalQueries: Queries {
     }
 
     /// It takes the row's number and revision.
-    private var isAsRead: String {
-        let condition = "number = ? AND revision = ?"
-        return database is Postgres
-            ? "number = (SELECT number FROM enrolments WHERE \(condition) FOR NO KEY UPDATE SKIP LOCKED)" : condition
-    }
+    private var isAsRead: String { database.unheld("number = ? AND revision = ?", in: "enrolments", by: "number") }
 
     /// It sets no column that an index has.
     private func store(plain renewals: [Renewal]) throws -> [Int] {
@@ -79,6 +87,7 @@ struct RenewalQueries: Queries {
         let row = renewal.snapshot
         let claim = "UPDATE enrolments SET version = coalesce(?, version) WHERE \(isAsRead)"
         guard try database.run(claim, renewal.version, row.number, row.revision) == 1 else { return false }
+        if renewal.spendsInvite, try !tables.signIns.removeUnheldInvites(boundTo: row.enrolment) { return false }
         try tables.conditions.note(renewal.observations, of: row.enrolment)
         try tables.conditions.note(renewal.decision)
         try tables.enrolments.save(checkedIn: renewal.decision.enrolment, was: row.enrolment)

@@ -75,11 +75,10 @@ struct EnrolmentQueries: Queries {
         return unfinished || found?.signedIn != nil ? found : nil
     }
 
-    /// A writer holds the rows that it reads. A check-in could otherwise land before it saves one, and be undone.
     private func all(where condition: String, _ values: any SQLValue...) throws -> [Enrolment] {
-        let hold = (database as? Postgres)?.access == .writing ? "FOR NO KEY UPDATE OF e" : ""
-        return try database.all(
-            "SELECT \(Self.enrolmentColumns) \(Self.enrolments) WHERE \(condition) \(hold)", values: values,
+        try database.all(
+            "SELECT \(Self.enrolmentColumns) \(Self.enrolments) WHERE \(condition) \(database.holding("e"))",
+            values: values,
             read: Self.enrolment)
     }
 
@@ -142,19 +141,9 @@ struct EnrolmentQueries: Queries {
             """, value)
     }
 
-    /// What a check-in changes is not worth a place in the journal, except that a restore must not take a chip for
-    /// bound once it has had an approval without an end, forget a machine, or promise too few restarts.
-    static func needsJournal(checkedIn enrolment: Enrolment, was before: Enrolment) -> Bool {
-        enrolment.chipLease?.isBound != before.chipLease?.isBound || enrolment.machine != before.machine
-            || enrolment.restarts.most > before.restarts.most
-    }
-
+    /// It adds nothing to the journal.
     func save(checkedIn enrolment: Enrolment, was before: Enrolment) throws {
-        if Self.needsJournal(checkedIn: enrolment, was: before) {
-            try save(enrolment)
-        } else if enrolment != before {
-            try update(enrolment)
-        }
+        if enrolment != before { try update(enrolment) }
     }
 
     private func update(_ enrolment: Enrolment) throws {

@@ -72,7 +72,25 @@ struct HistoryQueries: Queries {
                 AND \(user == nil ? "?3 IS NULL" : "user = ?3")
                 AND (exception = ?2 OR (SELECT policy FROM users WHERE id = enrolments.user) = ?2)
                 """, longest.map { now + 1 + $0 } ?? .max, name, user, longest ?? 0)
+            try assumeTerms(of: policy, named: name, at: now, for: user)
         }
+    }
+
+    /// Such a lease may have allowed more restarts, or given a chip an approval without an end. An exception that
+    /// ended before the last check-in on record has given none since.
+    private func assumeTerms(of policy: Policy, named name: String, at now: Int64, for user: Int64?) throws {
+        let bindsChip = policy.hardwareLease && policy.terms.maxOfflineSeconds != nil
+        try database.run(
+            """
+            UPDATE enrolments SET revision = revision + 1, is_chip_bound = is_chip_bound * ?5,
+                newest_restarts = CASE WHEN newest_restarts < ?1 THEN ?1 ELSE newest_restarts END,
+                most_restarts = CASE WHEN most_restarts < ?1 THEN ?1 ELSE most_restarts END
+            WHERE (newest_restarts < ?1 OR is_chip_bound > ?5) AND acknowledged_status IS DISTINCT FROM 'revoked'
+            AND \(user == nil ? "?3 IS NULL" : "user = ?3")
+            AND (exception = ?2 AND (exception_ends IS NULL OR exception_ends > coalesce(last_checked, 0))
+                OR (exception IS NULL OR exception_ends <= ?4)
+                    AND (SELECT policy FROM users WHERE id = enrolments.user) = ?2)
+            """, policy.terms.maxOfflineBoots ?? .max, name, user, now, bindsChip ? 1 : 0)
     }
 
     /// Codes by phone are in the journal. Where that is lost, any lease may have been lengthened.

@@ -36,7 +36,7 @@ struct SignInQueries: Queries {
 
     private func invite(where condition: String, _ value: any SQLValue, at now: Int64) throws -> StoredInvite? {
         let sql = "SELECT id, user, expires, enrolment, replaces FROM invites WHERE \(condition) AND expires > ?"
-        return try database.first(sql + " ORDER BY expires DESC", value, now) {
+        return try database.first("\(sql) ORDER BY expires DESC \(database.holding("invites"))", value, now) {
             StoredInvite(
                 id: $0.text(), user: $0.integer(), expires: $0.integer(), enrolment: $0.optionalText(),
                 replaces: $0.optionalText())
@@ -72,6 +72,17 @@ struct SignInQueries: Queries {
 
     func removeInvites(boundTo enrolment: Enrolment) throws {
         try database.run("DELETE FROM invites WHERE user = ? AND enrolment = ?", enrolment.user.id, enrolment.id)
+    }
+
+    /// False if a writer holds one, which then stays.
+    func removeUnheldInvites(boundTo enrolment: Enrolment) throws -> Bool {
+        let isBound = "user = ? AND enrolment = ?"
+        try database.run(
+            "DELETE FROM invites WHERE \(database.unheld(isBound, in: "invites", by: "id", toRemove: true))",
+            enrolment.user.id, enrolment.id)
+        return try database.first("SELECT 1 FROM invites WHERE \(isBound)", enrolment.user.id, enrolment.id) { _ in true
+        }
+            == nil
     }
 
     func removeInvites(of user: User) throws { try database.run("DELETE FROM invites WHERE user = ?", user.id) }

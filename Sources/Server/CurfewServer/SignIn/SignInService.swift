@@ -84,7 +84,10 @@ struct SignInService: DeviceFacing {
             else { throw Ticket.expired }
             var decision = try authority(tables, call).signIn(request, of: enrolment)
             guard decision.verdict.verdict == .lease else { return decision.verdict }
-            try CheckInService(server: server).finish(&decision, of: enrolment, with: request.payload, tables)
+            if let events = request.payload.events { try audit(tables).take(events, from: &decision.enrolment) }
+            decision.verdict.audited = decision.enrolment.activity.audited
+            try audit(tables).recordChanges(from: enrolment, to: decision.enrolment)
+            try tables.conditions.note(decision)
             try tables.conditions.noteVersion(in: call, of: enrolment)
             try audit(tables).record(
                 enrolment.signedIn == nil ? "enrol" : "signin", of: enrolment,

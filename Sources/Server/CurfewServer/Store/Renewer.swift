@@ -42,7 +42,7 @@ final class Renewer: @unchecked Sendable {
         guard let tables = try? admittedTables() else { return writer.add(batch) }
         do {
             let stored = try tables.database.transaction(.besideWriters) { try tables.renewals.store(batch) }
-            writer.noteRenewals(beside: tables, mark: stored.mark)
+            writer.note(stored, beside: tables)
             stored.answer()
         } catch {
             writer.noteFailure(error)

@@ -7,7 +7,7 @@ import Dispatch
 /// The server's database. Reads run side by side, and writes take their turn with the `Writer`.
 final class Store: Sendable {
     static let stopping = Failure(.serverUnreachable, "The server is stopping.", hint: "Try again shortly.")
-    private static let slow = Failure(.serverUnreachable, "The server's database is slow.", hint: "Try again shortly.")
+    static let slow = Failure(.serverUnreachable, "The server's database is slow.", hint: "Try again shortly.")
 
     struct Hooks: Sendable {
         /// After each commit, by any server, that gave devices something to learn. Only a running server has it.

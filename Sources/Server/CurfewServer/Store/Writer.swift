@@ -43,8 +43,8 @@ final class Writer: @unchecked Sendable {
         var last: Int64?
         var noted: Int64 = 0
 
-        /// The writer notes the clock a little early, so that no check-in has to wait for that.
-        func needNote(at now: Int64, early seconds: Int64 = 30) -> Bool {
+        /// The writer notes the clock early, so that no check-in has to wait for that, even behind a long write.
+        func needNote(at now: Int64, early seconds: Int64 = ClockWatch.interval / 2) -> Bool {
             now + seconds >= noted + ClockWatch.interval || now < (last ?? now) - ClockWatch.tolerance
         }
     }
@@ -109,9 +109,16 @@ final class Writer: @unchecked Sendable {
         }
     }
 
-    /// After such a commit, so that its loss would be noticed.
-    func noteRenewals(beside tables: Tables, mark: CheckInMark?) {
-        if let mark { lastCheckIn.withLock { $0 = mark } }
+    /// After such a commit, so that its loss would be noticed. Nobody waits for the journal's entries, which need the
+    /// writers' lock. Until they are made, `HistoryQueries.assumeLeasesIssued` stands in for them.
+    func note(_ stored: StoredRenewals, beside tables: Tables) {
+        if let mark = stored.mark { lastCheckIn.withLock { $0 = mark } }
+        if case let ids = stored.unjournalled, !ids.isEmpty {
+            add(.usual) {
+                try $0.renewals.journal(ids)
+            } finish: { _ in
+            }
+        }
         notePolicies(of: tables)
     }
 
@@ -195,7 +202,8 @@ final class Writer: @unchecked Sendable {
         let before = times.current
         let notesClock = before.needNote(at: now) || failure != nil
         let hasGoneBack = try tables.history.hasLost(lastCheckIn.current)
-        let access: SQLAccess = batch.jobs.isEmpty && !hasGoneBack && !notesClock ? .swapping : .writing
+        let onlyRenews = batch.jobs.isEmpty && !batch.renewals.contains(where: \.renewal.needsJournal)
+        let access: SQLAccess = onlyRenews && !hasGoneBack && !notesClock ? .swapping : .writing
         let (answer, mark) = try tables.database.transaction(access) {
             if hasGoneBack { try tables.history.assumeLeasesIssued(at: now) }
             if access == .writing { hooks.beforeWriting(tables) }
@@ -204,6 +212,7 @@ final class Writer: @unchecked Sendable {
                 try urgency == .long ? givingWay(in: tables) { try job.run(tables) } : job.run(tables)
             }
             let renewed = try tables.renewals.store(batch.renewals)
+            try tables.renewals.journal(renewed.unjournalled)
             let answer = { for answer in answers + [renewed.answer] { answer() } }
             guard let link = tables.database as? Postgres else { return (answer, CheckInMark?.none) }
             if tables.news != News() { try ChangeListener.send(tables.news, through: link) }
