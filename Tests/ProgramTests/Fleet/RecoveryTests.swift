@@ -146,6 +146,10 @@ import Testing
         for lines in [Array(journal.prefix(1)), [journal[0]] + journal[2...]] as [[Substring]] {
             #expect(try restore(journal: site.folder.write("short", lines.joined(separator: "\n") + "\n")) == 2)
         }
+        for option in ["", "--require-signin"] {
+            let slip = try site.restore("--journal \(site.folder["jurnal"]) \(option)")
+            #expect(slip.status != 0 && slip.error.message.text.contains(site.folder["jurnal"]), "\(slip)")
+        }
         #expect(try restore() == 0)
         try site.start()
         #expect(try site.admin("user list").users.items.count == 1)

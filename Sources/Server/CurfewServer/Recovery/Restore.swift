@@ -122,6 +122,8 @@ package struct Restore: Sendable {
             }
             return found
         }
+        // A slip in the path must pass neither for an old journal nor for a lost one.
+        _ = try Files.openInput(given.path)
         if let found, found.lastSeq() > given.lastSeq() {
             throw Failure.invalid(
                 "\(found.path) is newer than the journal that was given, or that one is damaged.",

@@ -99,7 +99,7 @@ enum StoreLocation: Equatable, Sendable {
         guard try database.first("SELECT 1 FROM settings", read: { _ in true }) != nil else { return }
         throw Failure.invalid(
             "\(database.name) already holds a server. Nothing was changed.",
-            hint: "To add a server to it, copy the first one's folder. For a new one, give an empty database.")
+            hint: "A new or restored server needs an empty database. To add a second, copy the first one's folder.")
     }
 }
 
