@@ -71,9 +71,7 @@ package struct RecordReader {
 
     /// The same, with the names of those that have unsent values. Those are nil if nothing of the record is unsent.
     package func read(_ typed: String, field: String?) throws -> (fields: [OpenField], unsent: [String]?) {
-        let (path, record, unsent) = try record(at: typed, mayNameField: field == nil) {
-            DocumentKey($0) == nil ? $0 : nil
-        }
+        let (path, record, unsent) = try record(at: typed, mayNameField: field == nil, asDocument: false)
         return (try Self.pick(field, from: record, at: path), unsent)
     }
 
@@ -92,7 +90,8 @@ package struct RecordReader {
     package func document(at typed: String) throws -> OpenDocument {
         let stretch = OpenStretch(asOfNow: enrolment.gate)
         do {
-            let (_, key, _) = try record(at: typed, mayNameField: true) { DocumentKey($0) }
+            let (_, record, _) = try record(at: typed, mayNameField: true, asDocument: true)
+            guard let key = DocumentKey(record) else { throw SealedRecord.damaged }
             return OpenDocument(
                 stretch: stretch, reader: try enrolment.device.outbox.reader(of: key) ?? cache.reader(of: key),
                 enrolment: enrolment)
@@ -102,17 +101,16 @@ package struct RecordReader {
         }
     }
 
-    /// `take` gives nil for a document where a record is wanted, and the other way round.
-    private func record<Value>(at typed: String, mayNameField: Bool, take: ([OpenField]) -> Value?) throws -> (
-        RecordPath, Value, unsent: [String]?
+    private func record(at typed: String, mayNameField: Bool, asDocument: Bool) throws -> (
+        RecordPath, [OpenField], unsent: [String]?
     ) {
         let path = try RecordPath(typed)
         let record = try enrolment.vault.read { try LocalRecords(enrolment: enrolment, key: $0).record(at: path) }
         if let fields = record.fields {
-            guard let value = take(fields) else { throw Self.ofOtherKind(path, isRecord: DocumentKey(fields) == nil) }
+            guard asDocument == (DocumentKey(fields) != nil) else { throw Self.ofOtherKind(path, isRecord: asDocument) }
             let made = path.collection == Names.own ? Names.own : record.overlay?.row.edit
             try enrolment.gate.events.addRead(of: record.confirmed?.id ?? made ?? "")
-            return (path, value, record.unsent)
+            return (path, fields, record.unsent)
         }
         if mayNameField, let mark = path.text.lastIndex(of: "#") {
             let words = [path.text[..<mark], path.text[mark...].dropFirst()].map(\.shellWord)
