@@ -52,6 +52,8 @@ package final class Outbox: Sendable {
         package var reason: EditReason?
     }
 
+    private static let keptColumns = "enrolment, serial, id, tag, file, size, settles, signed"
+
     private let file: OutboxFile
     private var counted: Guarded<Tally?> { file.tally }
 
@@ -184,6 +186,21 @@ package final class Outbox: Sendable {
         }
     }
 
+    /// For a server that has lost history: what it applied, and no sync has brought, is unsent again.
+    package func sendAppliedAgain(of enrolment: String) throws {
+        guard try !overlays.sent().isEmpty else { return }
+        try file.write { database in
+            try database.run(
+                """
+                INSERT OR REPLACE INTO edits (\(Self.keptColumns), is_taken)
+                SELECT \(Self.keptColumns), 0 FROM applied WHERE enrolment = ?
+                """, enrolment)
+            try database.run("DELETE FROM applied WHERE enrolment = ?", enrolment)
+            try database.run("UPDATE overlays SET is_sent = 0 WHERE enrolment = ?", enrolment)
+            counted.withLock { $0 = nil }
+        }
+    }
+
     /// How many of these serials it has.
     package func count(after first: Int64, through last: Int64, of enrolment: String) throws -> Int {
         try file.use {
@@ -205,8 +222,10 @@ package final class Outbox: Sendable {
                 try database.run(
                     "DELETE FROM origins WHERE enrolment != ?1 AND NOT EXISTS (SELECT 1 FROM edits WHERE enrolment = origins.enrolment)",
                     id)
-                return try database.all("DELETE FROM overlays WHERE enrolment != ? RETURNING file", id) {
-                    $0.optionalText()
+                return try ["applied", "overlays"].flatMap { table in
+                    try database.all("DELETE FROM \(table) WHERE enrolment != ? RETURNING file", id) {
+                        $0.optionalText()
+                    }
                 }
             }
             counted.withLock { $0 = nil }
@@ -261,6 +280,11 @@ package final class Outbox: Sendable {
         if outcome.state != .held {
             try database.run(
                 "DELETE FROM waiting WHERE id = (SELECT settles FROM edits \(row))", enrolment, entry.serial)
+        }
+        if outcome.state == .applied {
+            try database.run(
+                "INSERT OR REPLACE INTO applied SELECT \(Self.keptColumns) FROM edits \(row) AND is_taken = 0",
+                enrolment, entry.serial)
         }
         try database.run(
             "UPDATE edits SET is_taken = 1, signed = NULL, file = NULL, reason = NULL \(row)", enrolment, entry.serial)

@@ -18,6 +18,12 @@ private let outboxSchema = Schema(
         CREATE INDEX edits_unsent ON edits (is_taken, enrolment, serial, size, reason);
         CREATE INDEX edits_settling ON edits (settles) WHERE settles IS NOT NULL;
         CREATE INDEX edits_by_file ON edits (file) WHERE file IS NOT NULL;
+        -- Edits that the server has applied, until a sync brings their result. Till then it may lose the only other copy.
+        CREATE TABLE applied (
+            enrolment TEXT NOT NULL, serial INTEGER NOT NULL, id TEXT PRIMARY KEY, tag BLOB NOT NULL, file TEXT,
+            size INTEGER NOT NULL, settles TEXT, signed TEXT NOT NULL
+        );
+        CREATE INDEX applied_by_file ON applied (file) WHERE file IS NOT NULL;
         CREATE TABLE overlays (
             tag BLOB PRIMARY KEY, enrolment TEXT NOT NULL, edit TEXT NOT NULL, is_sent INTEGER NOT NULL, file TEXT,
             object TEXT, own_records INTEGER NOT NULL, own_bytes INTEGER NOT NULL, login BLOB, sealed BLOB NOT NULL
@@ -70,7 +76,8 @@ final class OutboxFile: Sendable {
     /// Of those, the ones that neither an edit nor an overlay has. While that is in doubt they stay, until the next start.
     func removeUnused(_ files: [String], _ database: Database) throws {
         guard !isInDoubt.current else { return }
-        let sql = "SELECT 1 FROM edits WHERE file = ?1 UNION ALL SELECT 1 FROM overlays WHERE file = ?1"
+        let sql = ["edits", "applied", "overlays"].map { "SELECT 1 FROM \($0) WHERE file = ?1" }
+            .joined(separator: " UNION ALL ")
         for file in files where try database.first(sql, file, read: { _ in true }) == nil { try documents.remove(file) }
     }
 
@@ -112,7 +119,7 @@ final class OutboxFile: Sendable {
         guard let new = try open(creating: true) else { return }
         try? storage.move("\(aside)/documents", to: documents.path)
         try new.transaction {
-            for table in ["origins", "edits", "overlays", "drafts"] {
+            for table in ["origins", "edits", "applied", "overlays", "drafts"] {
                 for order in ["ASC", "DESC"] {
                     _ = try? old.step("SELECT * FROM \(table) ORDER BY rowid \(order)", []) { row in
                         let values = row.columns().map(\.value)
@@ -122,7 +129,9 @@ final class OutboxFile: Sendable {
                     }
                 }
             }
-            try new.run("DELETE FROM overlays WHERE is_sent = 0 AND edit NOT IN (SELECT id FROM edits)")
+            try new.run(
+                "DELETE FROM overlays WHERE edit NOT IN (SELECT id FROM edits WHERE is_taken = 0 UNION SELECT id FROM applied)"
+            )
         }
     }
 

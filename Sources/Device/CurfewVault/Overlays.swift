@@ -62,10 +62,9 @@ package struct Overlays {
         return try file.use { try $0.first(sql) { (Int($0.integer()), Int($0.integer())) } ?? (0, 0) } ?? (0, 0)
     }
 
-    /// The last edits of those that the server has applied. A sync that starts now brings them.
+    /// The edits that the server has applied. A sync that starts now brings their results.
     package func sent() throws -> [(tag: Bytes, edit: String)] {
-        try file.use { try $0.all("SELECT tag, edit FROM overlays WHERE is_sent = 1") { ($0.bytes(), $0.text()) } }
-            ?? []
+        try file.use { try $0.all("SELECT tag, id FROM applied") { ($0.bytes(), $0.text()) } } ?? []
     }
 
     package func remove(_ sent: [(tag: Bytes, edit: String)]) throws {
@@ -76,6 +75,7 @@ package struct Overlays {
                 files += try database.all("DELETE FROM overlays WHERE tag = ? AND edit = ? RETURNING file", tag, edit) {
                     $0.optionalText()
                 }
+                files += try database.all("DELETE FROM applied WHERE id = ? RETURNING file", edit) { $0.optionalText() }
             }
         }
         _ = try file.use { database in

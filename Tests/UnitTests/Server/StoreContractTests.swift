@@ -259,13 +259,51 @@ import Testing
         }
     }
 
+    @Test func onSQLiteWhatARestoreNeedsOfACheckInIsJournalledWithIt() async throws {
+        let changes: [(entries: Int64, change: (inout Enrolment) -> Void)] = [
+            (0, { _ in }), (0, { $0.restarts.most = 1 }), (1, { $0.restarts.most = 3 }),
+            (1, { $0.chipLease?.isBound = false }), (1, { $0.machine = "new" }),
+        ]
+        try await withStore(.sqlite) { store, _ in
+            for (number, (entries, change)) in changes.enumerated() {
+                let enrolment = try await store.write { tables in
+                    try Self.enrol("user\(number)", tables) {
+                        ($0.chipLease, $0.restarts) = (ChipLease(holder: [1]), RestartLimits(newest: 1, most: 2))
+                        $0.chipLease?.isBound = true
+                    }
+                }
+                let before = try store.read { try $0.history.position().seq }
+                #expect(try await store.renew(Self.renewal(of: enrolment.id, in: store, change: change)))
+                #expect(try store.read { try $0.history.position().seq } == before + entries, "\(number)")
+            }
+        }
+    }
+
+    @Test func onPostgresACheckInReachesTheJournalThoughItsFirstWriteFails() async throws {
+        try await withStore(.postgres) { store, location in
+            guard case .postgres(let url) = location else { return }
+            _ = try await store.write { try Self.enrol("a", $0) }
+            let before = try store.read { try $0.history.position().seq }
+            try Cluster.query(
+                "CREATE SEQUENCE tries; ALTER TABLE journal ADD CHECK (nextval('tries') > 1) NOT VALID", at: url)
+            #expect(try await store.renew(Self.renewal(of: "id-a", in: store) { $0.machine = "new" }))
+            try await offload {
+                try eventually("it is journalled") { try store.read { try $0.history.position().seq } == before + 1 }
+            }
+            #expect(try Cluster.query("SELECT last_value FROM tries", at: url) == "2")
+        }
+    }
+
     /// Of the next counter. A refusal also raises a flag.
-    private static func renewal(of id: String, in store: Store, refusedFor cause: Cause? = nil) throws -> Renewal {
+    private static func renewal(
+        of id: String, in store: Store, refusedFor cause: Cause? = nil, change: (inout Enrolment) -> Void = { _ in }
+    ) throws -> Renewal {
         let (snapshot, policies) = try store.read {
             try (#require(try $0.renewals.snapshot(of: id)), $0.policies.current())
         }
         var after = snapshot.enrolment
         after.activity.counter += 5
+        change(&after)
         var verdict = Verdict(cause == nil ? .lease : .refused, enrolment: id, nonce: "", time: 50_000)
         verdict.cause = cause?.rawValue
         if cause == nil { after.activity.issuedLease = "b" } else { after.activity.flags.insert(.outsideNetwork) }

@@ -14,6 +14,8 @@ struct GivingBack {
         era = Position(signed: position)?.era ?? 0
     }
 
+    var owesRecords: Bool { store.file.recordsEra ?? 0 < era }
+
     func keys() throws {
         let file = store.file
         guard file.keysEra ?? 0 < era else { return }
@@ -26,8 +28,8 @@ struct GivingBack {
 
     /// This comes before a sync, which would remove whatever the server lacks. A locked device cannot tell which
     /// collection is the user's own, so the server picks it from one name of each.
-    func records(in cache: CacheUpdate, permit: @escaping () -> String) throws {
-        guard store.file.recordsEra ?? 0 < era else { return }
+    func records(in cache: CacheUpdate, on device: Device, permit: @escaping () -> String) throws {
+        guard owesRecords else { return }
         var samples = try cache.samples()[...]
         while !samples.isEmpty {
             for own in try wanted(among: Array(samples.prefix(Limits.objectsInPage)), permit) {
@@ -35,6 +37,9 @@ struct GivingBack {
             }
             samples = samples.dropFirst(Limits.objectsInPage)
         }
+        // They were made over the cache's records, so they follow those.
+        try device.outbox.sendAppliedAgain(of: store.id)
+        device.deliveries.request()
         try store.update { $0.recordsEra = era }
     }
 

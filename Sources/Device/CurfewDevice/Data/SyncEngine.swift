@@ -107,9 +107,9 @@ final class SyncEngine: Sendable {
 
     private func fetch(after verdict: Verdict) throws {
         state.withLock { $0.settled = nil }
-        let sent = try device.outbox.overlays.sent()
+        let sent = try GivingBack(from: store, to: verdict.position).owesRecords ? [] : device.outbox.overlays.sent()
         let published = Guarded<Manifest?>(nil)
-        var run = SyncRun(store: store, cache: cache, clock: device.ports.clock, permit: gate.permit) {
+        var run = SyncRun(store: store, cache: cache, device: device, permit: gate.permit) {
             [state] progress in
             state.withLock { $0.progress = progress }
         }

@@ -1,7 +1,6 @@
 import CurfewAPI
 import CurfewCore
 import CurfewCrypto
-import CurfewPorts
 import CurfewProtocol
 import CurfewVault
 
@@ -18,7 +17,7 @@ struct SyncRun {
 
     let store: EnrolmentStore
     let cache: Cache
-    let clock: any DeviceClock
+    let device: Device
     /// It is asked for each request, as the lease can be renewed in between.
     let permit: () -> String
     let report: (Progress) throws -> Void
@@ -33,7 +32,7 @@ struct SyncRun {
     func fetch(at position: String?, withDocuments: Bool) throws -> Bool {
         let isFirst = cache.mark() == nil
         return try cache.update { update in
-            try GivingBack(from: store, to: position).records(in: update, permit: permit)
+            try GivingBack(from: store, to: position).records(in: update, on: device, permit: permit)
             let isResumed = try update.cursors() != update.publishedCursors()
             var mismatches = 0
             var hasRemovals = false
@@ -134,7 +133,7 @@ struct SyncRun {
             try report(progress)
             request.cursors.merge(manifest.entries.map { ($0.collection, $0.version) }) { $1 }
             update.expectPage()
-            try clock.together([
+            try device.ports.clock.together([
                 { try update.add(page.reply, bodies: page.objects) },
                 { if !losesCollection { next = try (request, fetchPacedPage(request)) } },
             ])
@@ -158,7 +157,7 @@ struct SyncRun {
             progress.secondsLeft = store.link.pace.seconds(for: progress.left)
             try report(progress)
             var reply: Result<Bytes, any Error>?
-            try clock.together([
+            try device.ports.clock.together([
                 { [last] in try last?.store() }, { [last] in last?.hash() },
                 { if !arrivals.isEmpty { reply = Result { try fetchMore(of: arrivals, progress) } } },
             ])

@@ -168,7 +168,7 @@ package struct RecordEditor {
         guard isMade else { return EditResult(state: try isUnsent() ? .pending : .applied) }
         enrolment.device.listeners.notify()
         let outcome = sender.deliver(id, waiting: !hadBacklog && enrolment.checkIns.failure == nil)
-        // Only what is in the cache can be given back to a server that has lost it.
+        // An undo shows only once a sync has brought it, and the user's next edit is then made over the server's record.
         if outcome?.state == .applied, path.collection == Names.own { enrolment.sync.waitForAMoment() }
         return EditResult(isChanged: true, state: outcome?.state ?? .pending, reason: outcome?.reason)
     }

@@ -70,7 +70,7 @@ struct SignInFlow {
         let store = enrolment.store
         try store.paths.make()
         try GivingBack(from: store, to: grant.position).keys()
-        try SyncRun(store: store, cache: enrolment.cache, clock: device.ports.clock, permit: { grant.token }) {
+        try SyncRun(store: store, cache: enrolment.cache, device: device, permit: { grant.token }) {
             try questions.prompter.tell(.progress($0))
         }
         .fetch(at: grant.position, withDocuments: false)

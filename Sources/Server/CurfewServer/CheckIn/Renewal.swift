@@ -34,10 +34,9 @@ final class Renewal: Sendable {
     /// What a check-in changes is not worth a place in the journal, except that a restore must not take a chip for bound
     /// that no longer is, forget a machine, or promise too few restarts.
     var needsJournal: Bool {
-        !isPlain
-            && (decision.enrolment.chipLease?.isBound != snapshot.enrolment.chipLease?.isBound
-                || decision.enrolment.machine != snapshot.enrolment.machine
-                || decision.enrolment.restarts.most > snapshot.enrolment.restarts.most)
+        decision.enrolment.chipLease?.isBound != snapshot.enrolment.chipLease?.isBound
+            || decision.enrolment.machine != snapshot.enrolment.machine
+            || decision.enrolment.restarts.most > snapshot.enrolment.restarts.most
     }
 
     /// Of the row once this is stored. Nil if it changes nothing.

@@ -113,12 +113,7 @@ final class Writer: @unchecked Sendable {
     /// writers' lock. Until they are made, `HistoryQueries.assumeLeasesIssued` stands in for them.
     func note(_ stored: StoredRenewals, beside tables: Tables) {
         if let mark = stored.mark { lastCheckIn.withLock { $0 = mark } }
-        if case let ids = stored.unjournalled, !ids.isEmpty {
-            add(.usual) {
-                try $0.renewals.journal(ids)
-            } finish: { _ in
-            }
-        }
+        if !stored.unjournalled.isEmpty { journal(stored.unjournalled) }
         notePolicies(of: tables)
     }
 
@@ -140,6 +135,16 @@ final class Writer: @unchecked Sendable {
             hooks = Store.Hooks()
             // It is not cut short, as a server that is running keeps its reserve there.
             _ = (tables.take()?.database as? Database)?.drainLog()
+        }
+    }
+
+    /// It tries until that is done, or the server stops.
+    private func journal(_ enrolments: [String]) {
+        add(.usual) {
+            try $0.renewals.journal(enrolments)
+        } finish: { [self] result in
+            guard case .failure = result, !isClosing else { return }
+            queue.asyncAfter(deadline: .now() + 1) { self.journal(enrolments) }
         }
     }
 
