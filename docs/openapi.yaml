@@ -1406,6 +1406,7 @@ components:
         edits: {type: array, items: {type: string}}
         piece: {$ref: '#/components/schemas/DocumentPiece'}
         enrolment_copy: {type: string, contentEncoding: base64url}
+        era: {type: integer, format: int64}
     GivenBack:
       type: object
       required: [records, changed]

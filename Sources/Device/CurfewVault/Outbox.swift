@@ -52,14 +52,13 @@ package final class Outbox: Sendable {
         package var reason: EditReason?
     }
 
-    private static let keptColumns = "enrolment, serial, id, tag, file, size, settles, signed"
-
     private let file: OutboxFile
     private var counted: Guarded<Tally?> { file.tally }
 
     package init(folder: String, in storage: any Storage) { file = OutboxFile(folder: folder, in: storage) }
 
     package var overlays: Overlays { Overlays(file: file) }
+    package var applied: AppliedEdits { AppliedEdits(file: file) }
     package var drafts: Drafts { Drafts(file: file) }
 
     package func close() { file.close() }
@@ -111,9 +110,8 @@ package final class Outbox: Sendable {
             serial = max(last, stored ?? 0) + 1
             try database.run("INSERT OR REPLACE INTO origins VALUES (?, ?)", origin.enrolment, JSON.encode(origin))
             try database.run(
-                "INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?, NULL, 0, ?)", origin.enrolment, serial, entry.id,
-                entry.tag,
-                entry.file, entry.size, settling, entry.signed)
+                "INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?, NULL, 0, ?, ?)", origin.enrolment, serial, entry.id,
+                entry.tag, entry.file, entry.size, settling, overlay == nil ? 0 : 1, entry.signed)
             replaced =
                 try overlay.map { try Overlays.store($0, tag: entry.tag, of: origin.enrolment, in: database) } ?? []
             counted.withLock { tally in
@@ -165,10 +163,18 @@ package final class Outbox: Sendable {
     }
 
     /// Stores what the server has said of each. Returns the serial up to which it has all of them.
-    package func note(_ answers: [(entry: Entry, outcome: EditsTaken.Outcome)], of enrolment: String) throws -> Int64 {
+    package func note(_ answers: [(entry: Entry, outcome: EditsTaken.Outcome)], of enrolment: String, isByFile: Bool)
+        throws -> Int64
+    {
         var through: Int64 = 0
+        var files = answers.compactMap(\.entry.file)
         try file.write { database in
-            for (entry, outcome) in answers { try note(outcome, for: entry, of: enrolment, in: database) }
+            for (entry, outcome) in answers {
+                if outcome.state == .applied {
+                    files += try AppliedEdits.keep(entry, of: enrolment, isByFile: isByFile, in: database)
+                }
+                try note(outcome, for: entry, of: enrolment, in: database)
+            }
             through =
                 try database.first(
                     "SELECT coalesce((SELECT min(serial) - 1 FROM edits WHERE is_taken = 0 AND enrolment = ?1), max(serial)) FROM edits WHERE enrolment = ?1",
@@ -176,28 +182,13 @@ package final class Outbox: Sendable {
                 ) { $0.integer() } ?? 0
             counted.withLock { $0 = nil }
         }
-        _ = try? file.use { try file.removeUnused(answers.compactMap(\.entry.file), $0) }
+        _ = try? file.use { try file.removeUnused(files, $0) }
         return through
     }
 
     package func forget(through serial: Int64, of enrolment: String) throws {
         try file.write {
             try $0.run("DELETE FROM edits WHERE is_taken = 1 AND enrolment = ? AND serial <= ?", enrolment, serial)
-        }
-    }
-
-    /// For a server that has lost history: what it applied, and no sync has brought, is unsent again.
-    package func sendAppliedAgain(of enrolment: String) throws {
-        guard try !overlays.sent().isEmpty else { return }
-        try file.write { database in
-            try database.run(
-                """
-                INSERT OR REPLACE INTO edits (\(Self.keptColumns), is_taken)
-                SELECT \(Self.keptColumns), 0 FROM applied WHERE enrolment = ?
-                """, enrolment)
-            try database.run("DELETE FROM applied WHERE enrolment = ?", enrolment)
-            try database.run("UPDATE overlays SET is_sent = 0 WHERE enrolment = ?", enrolment)
-            counted.withLock { $0 = nil }
         }
     }
 
@@ -280,11 +271,6 @@ package final class Outbox: Sendable {
         if outcome.state != .held {
             try database.run(
                 "DELETE FROM waiting WHERE id = (SELECT settles FROM edits \(row))", enrolment, entry.serial)
-        }
-        if outcome.state == .applied {
-            try database.run(
-                "INSERT OR REPLACE INTO applied SELECT \(Self.keptColumns) FROM edits \(row) AND is_taken = 0",
-                enrolment, entry.serial)
         }
         try database.run(
             "UPDATE edits SET is_taken = 1, signed = NULL, file = NULL, reason = NULL \(row)", enrolment, entry.serial)

@@ -12,17 +12,19 @@ private let outboxSchema = Schema(
         -- One that the server has taken loses its content, and stays until all before it are taken too.
         CREATE TABLE edits (
             enrolment TEXT NOT NULL, serial INTEGER NOT NULL, id TEXT NOT NULL, tag BLOB NOT NULL, file TEXT,
-            size INTEGER NOT NULL, settles TEXT, reason TEXT, is_taken INTEGER NOT NULL, signed TEXT,
+            size INTEGER NOT NULL, settles TEXT, reason TEXT, is_taken INTEGER NOT NULL,
+            has_overlay INTEGER NOT NULL, signed TEXT,
             PRIMARY KEY (enrolment, serial)
         );
         CREATE INDEX edits_unsent ON edits (is_taken, enrolment, serial, size, reason);
         CREATE INDEX edits_settling ON edits (settles) WHERE settles IS NOT NULL;
         CREATE INDEX edits_by_file ON edits (file) WHERE file IS NOT NULL;
-        -- Edits that the server has applied, until a sync brings their result. Till then it may lose the only other copy.
+        -- One that is not to be sent again has no content.
         CREATE TABLE applied (
             enrolment TEXT NOT NULL, serial INTEGER NOT NULL, id TEXT PRIMARY KEY, tag BLOB NOT NULL, file TEXT,
-            size INTEGER NOT NULL, settles TEXT, signed TEXT NOT NULL
+            size INTEGER NOT NULL, settles TEXT, signed TEXT
         );
+        CREATE INDEX applied_by_tag ON applied (tag, file) WHERE signed IS NOT NULL;
         CREATE INDEX applied_by_file ON applied (file) WHERE file IS NOT NULL;
         CREATE TABLE overlays (
             tag BLOB PRIMARY KEY, enrolment TEXT NOT NULL, edit TEXT NOT NULL, is_sent INTEGER NOT NULL, file TEXT,
@@ -73,7 +75,7 @@ final class OutboxFile: Sendable {
     /// With its documents' folder.
     func make() throws { _ = try use(creating: true) { _ in try storage.makeFolder(documents.path) } }
 
-    /// Of those, the ones that neither an edit nor an overlay has. While that is in doubt they stay, until the next start.
+    /// Of those, the ones that no edit, unsent or applied, and no overlay has. While that is in doubt they stay, until the next start.
     func removeUnused(_ files: [String], _ database: Database) throws {
         guard !isInDoubt.current else { return }
         let sql = ["edits", "applied", "overlays"].map { "SELECT 1 FROM \($0) WHERE file = ?1" }

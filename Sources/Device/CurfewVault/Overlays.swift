@@ -62,29 +62,6 @@ package struct Overlays {
         return try file.use { try $0.first(sql) { (Int($0.integer()), Int($0.integer())) } ?? (0, 0) } ?? (0, 0)
     }
 
-    /// The edits that the server has applied. A sync that starts now brings their results.
-    package func sent() throws -> [(tag: Bytes, edit: String)] {
-        try file.use { try $0.all("SELECT tag, id FROM applied") { ($0.bytes(), $0.text()) } } ?? []
-    }
-
-    package func remove(_ sent: [(tag: Bytes, edit: String)]) throws {
-        guard !sent.isEmpty else { return }
-        var files: [String?] = []
-        try file.write { database in
-            for (tag, edit) in sent {
-                files += try database.all("DELETE FROM overlays WHERE tag = ? AND edit = ? RETURNING file", tag, edit) {
-                    $0.optionalText()
-                }
-                files += try database.all("DELETE FROM applied WHERE id = ? RETURNING file", edit) { $0.optionalText() }
-            }
-        }
-        _ = try file.use { database in
-            try file.removeUnused(files.compactMap { $0 }, database)
-            // What was sent must not live on in the WAL.
-            database.checkpoint()
-        }
-    }
-
     /// Returns the document that the one before had.
     static func store(_ row: Row, tag: Bytes, of enrolment: String, in database: Database) throws -> [String] {
         let old = try database.all("SELECT file FROM overlays WHERE tag = ? AND file IS NOT NULL", tag) { $0.text() }

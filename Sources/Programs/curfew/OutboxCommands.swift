@@ -61,7 +61,10 @@ enum OutboxCommands {
             throw Failure(
                 .notFound, "It was not undone: \(report.editReason?.text ?? "").", hint: "See: curfew history me")
         }
-        if report.editState == .applied { try await call.client.sync() }
+        // An error would invite a second try, which would undo the undo.
+        if report.editState == .applied, (try? await call.client.sync()) == nil {
+            call.console.warn(["It shows on this device only after its next sync."])
+        }
         try call.show(edit: report, ["path": path], done: "Undid that change to \(path).", unchanged: "")
     }
 }

@@ -40,7 +40,7 @@ package enum EditReason: String, Codable, Sendable {
     // Of one that is discarded.
     case dropped, replaced, administrator, purged, undone, gone
     // Of one that is still pending.
-    case importing, unconfirmed, damaged
+    case importing, unconfirmed, restored, damaged
     case diskFull = "disk_full"
     case serverFault = "server_fault"
 
@@ -68,6 +68,7 @@ package enum EditReason: String, Codable, Sendable {
         case .gone: "what it refers to is no longer kept"
         case .importing: "an import is running"
         case .unconfirmed: "the server was restored, and an administrator has yet to confirm its author"
+        case .restored: "the server was restored, and the device has to sync first"
         case .damaged: "it is damaged on the device's disk"
         case .diskFull: "the server has no room for it"
         }

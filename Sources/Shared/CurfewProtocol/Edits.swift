@@ -27,6 +27,8 @@ package struct EditDelivery: Codable, Sendable {
     package var piece: DocumentPiece?
     /// From the enrolment's sign-in, for a server that has lost it.
     package var enrolmentCopy: Blob?
+    /// Of the device's records, while it keeps applied edits that a server in a later era must have before these.
+    package var era: Int64?
 
     package init(edits: [String], enrolmentCopy: Blob?) {
         self.edits = edits

@@ -97,6 +97,8 @@ package struct Manifest: Message {
     /// On the last page: the sealed `Rights`, and a mark that changes with the user's edits that are waiting.
     package var rights: Blob?
     package var waiting: String?
+    /// The server's, if that is later than the request's.
+    package var era: Int64?
 
     package init(
         enrolment: String, nonce: String, time: Int64, stamp: String, collections: [Collection], entries: [Entry],

@@ -104,33 +104,6 @@ import Testing
         }
     }
 
-    /// Outside the allowed networks a device delivers its edits, and gets no sync.
-    @Test(arguments: [true, false]) func editsThatNoSyncHasBroughtOutlastARestore(withJournal: Bool) throws {
-        try site.admin("share ward --user amara --can edit")
-        try device.run("sync").success()
-        try backUp()
-        try device.run("put me/pin code=old").success()
-        try device.run("sync").success()
-        try site.admin("policy set default allowed_networks=10.0.0.0/8")
-        #expect(try device.run("sync").status != 0)
-        for edit in ["put me/pin code=new", "set me/pin bank=north", "put ward/note text=seen"] {
-            try device.run(edit).success()
-        }
-        try device.run("put me/scan --file", site.folder.write("scan", scan)).success()
-        try eventually("the server has them") { try device.run("outbox").success().edits.items.isEmpty }
-        try site.loseAndRestore(withJournal: withJournal)
-        try site.admin("policy set default allowed_networks=")
-        if !withJournal { try confirmAndSignIn(device) }
-        try device.run("sync").success()
-        for device in [device, try anotherDevice()] {
-            #expect(try names(on: device) == ["me/pin", "me/scan", "ward/door", "ward/note"])
-            let pin = try device.run("get me/pin").json.fields
-            #expect(pin.code == "new" && pin.bank == "north")
-            #expect(try device.launch("cat me/scan", json: false).finish().text == scan)
-            #expect(try device.run("outbox").success().edits.items.isEmpty)
-        }
-    }
-
     @Test func aRecordThatBothHistoriesChangedIsKeptTwice() throws {
         for name in ["both", "stale"] { try device.run("put me/\(name) code=first").success() }
         let other = try anotherDevice()

@@ -38,9 +38,9 @@ struct GivingBack {
             samples = samples.dropFirst(Limits.objectsInPage)
         }
         // They were made over the cache's records, so they follow those.
-        try device.outbox.sendAppliedAgain(of: store.id)
-        device.deliveries.request()
+        try device.outbox.applied.sendAgain(of: store.id)
         try store.update { $0.recordsEra = era }
+        device.deliveries.request()
     }
 
     private func send(collection: String, from cache: CacheUpdate, _ permit: @escaping () -> String) throws {

@@ -90,7 +90,7 @@ final class SyncEngine: Sendable {
             return nil
         }
         let outcome = Result {
-            guard let mark = cache.mark(), mark.stamp == stamp, !isForced, try device.outbox.overlays.sent().isEmpty,
+            guard let mark = cache.mark(), mark.stamp == stamp, !isForced, try device.outbox.applied.all().isEmpty,
                 !isAsked || isSettled(at: stamp)
             else { return try fetch(after: verdict) }
             if verdict.time != mark.time { _ = try cache.update { try $0.confirmMark(at: verdict.time) } }
@@ -107,7 +107,7 @@ final class SyncEngine: Sendable {
 
     private func fetch(after verdict: Verdict) throws {
         state.withLock { $0.settled = nil }
-        let sent = try GivingBack(from: store, to: verdict.position).owesRecords ? [] : device.outbox.overlays.sent()
+        let sent = try GivingBack(from: store, to: verdict.position).owesRecords ? [] : device.outbox.applied.all()
         let published = Guarded<Manifest?>(nil)
         var run = SyncRun(store: store, cache: cache, device: device, permit: gate.permit) {
             [state] progress in
@@ -122,7 +122,7 @@ final class SyncEngine: Sendable {
         if (try? outcome.get()) == true { state.withLock { $0.changes += 1 } }
         let followed = Result {
             guard let page = published.current else { return }
-            try device.outbox.overlays.remove(sent)
+            try device.outbox.applied.remove(sent)
             try fetchWaitingEdits(as: page.waiting)
         }
         _ = try outcome.get()

@@ -100,6 +100,10 @@ struct SyncRun {
         request.limit = limit
         var page = try store.link.exchange(DeviceRoutes.sync, request, from: store.sender, on: .sync)
         guard page.reply.payload.enrolment == store.id else { throw Failure.misplacedReply }
+        // It would remove what has yet to be given back.
+        guard page.reply.payload.era == nil else {
+            throw Failure(.failed, "The server was restored after the last check-in.", hint: "Run: curfew sync")
+        }
         return (try page.reply.withEntries(from: &page.objects), page.objects)
     }
 

@@ -81,7 +81,7 @@ final class OutboxSender: Sendable {
             guard let taken = try? link(to: origin).verify(reply, as: EditsTaken.self).payload else { continue }
             try note(
                 Self.pair(carried.filter { $0.enrolment == origin.enrolment }.map(\.entry), with: taken),
-                of: origin.enrolment)
+                of: origin.enrolment, isByFile: true)
         }
         resume()
         return true
@@ -138,6 +138,21 @@ final class OutboxSender: Sendable {
     /// An edit that the server puts off holds up only the later ones of its record.
     private func deliver(_ origin: Outbox.Origin) throws {
         let link = try link(to: origin)
+        var blank = EditDelivery(edits: [], enrolmentCopy: origin.enrolmentCopy)
+        // The era is read first, as it moves on only once the applied edits are unsent again.
+        if let live = slot.enrolled, live.id == origin.enrolment, case let era = live.store.file.recordsEra ?? 0,
+            try outbox.applied.hasAnyToRepeat(of: live.id)
+        {
+            blank.era = era
+        }
+        func send(_ entries: [Outbox.Entry], piece: DocumentPiece?) throws -> [Answer] {
+            var delivery = blank
+            (delivery.edits, delivery.piece) = (entries.map(\.signed), piece)
+            let taken = try link.deliver(delivery, of: origin.enrolment, pass: origin.pass)
+            let answers = Self.pair(entries, with: taken)
+            guard answers.count == entries.count else { throw Failure.misplacedReply }
+            return answers
+        }
         var blocked = Set<Bytes>()
         var last: Int64 = 0
         var done = 0
@@ -153,10 +168,7 @@ final class OutboxSender: Sendable {
                 state.withLock { $0.progress = Progress(.unsent, done: done + more, total: total) }
             }
             report(0)
-            let answers =
-                try first.file == nil
-                ? send(batch, piece: nil, from: origin, over: link)
-                : send(document: first, from: origin, over: link, report)
+            let answers = try first.file == nil ? send(batch, piece: nil) : upload(first, by: send, report)
             for (entry, outcome) in answers where outcome.state == .pending && outcome.reason != .damaged {
                 blocked.insert(entry.tag)
             }
@@ -166,14 +178,14 @@ final class OutboxSender: Sendable {
     }
 
     /// The server says which piece it wants, so a document goes on where it stopped.
-    private func send(
-        document entry: Outbox.Entry, from origin: Outbox.Origin, over link: ServerLink, _ report: (Int) -> Void
+    private func upload(
+        _ entry: Outbox.Entry, by send: ([Outbox.Entry], DocumentPiece?) throws -> [Answer], _ report: (Int) -> Void
     ) throws -> [Answer] {
         var number = entry.size <= Self.bytesInDelivery ? 0 : nil
         while true {
             let piece = number.flatMap { try? outbox.piece($0, of: entry) }
             guard piece != nil || number == nil else { return [(entry, .init(for: entry.signed, .pending, .damaged))] }
-            let answers = try send([entry], piece: piece, from: origin, over: link)
+            let answers = try send([entry], piece)
             guard let wanted = answers[0].outcome.nextPiece else { return answers }
             guard wanted != number, (0...entry.size / Limits.piece).contains(wanted) else {
                 throw Failure.misplacedReply
@@ -183,24 +195,16 @@ final class OutboxSender: Sendable {
         }
     }
 
-    private func send(
-        _ entries: [Outbox.Entry], piece: DocumentPiece?, from origin: Outbox.Origin, over link: ServerLink
-    ) throws -> [Answer] {
-        var delivery = EditDelivery(edits: entries.map(\.signed), enrolmentCopy: origin.enrolmentCopy)
-        delivery.piece = piece
-        let answers = Self.pair(entries, with: try link.deliver(delivery, of: origin.enrolment, pass: origin.pass))
-        guard answers.count == entries.count else { throw Failure.misplacedReply }
-        return answers
-    }
-
     private static func pair(_ entries: [Outbox.Entry], with taken: EditsTaken) -> [Answer] {
         let outcomes = Dictionary(taken.outcomes.map { ($0.hash, $0) }) { $1 }
         return entries.compactMap { entry in outcomes[EditsTaken.Outcome.hash(of: entry.signed)].map { (entry, $0) } }
     }
 
     /// Also for an edit that its author gives up because it is damaged.
-    func note(_ answers: [(entry: Outbox.Entry, outcome: EditsTaken.Outcome)], of enrolment: String) throws {
-        let through = try outbox.note(answers, of: enrolment)
+    func note(
+        _ answers: [(entry: Outbox.Entry, outcome: EditsTaken.Outcome)], of enrolment: String, isByFile: Bool = false
+    ) throws {
+        let through = try outbox.note(answers, of: enrolment, isByFile: isByFile)
         state.withLock { $0.outcomes = Dictionary(answers.map { ($0.entry.id, $0.outcome) }) { $1 } }
         guard answers.contains(where: { $0.outcome.state != .pending }) else { return }
         // The gate hears first, or it would miss them. One that cannot be reached hears at the next answer.

@@ -57,6 +57,10 @@ struct DeliveryService: DeviceFacing {
         guard let author = try EditAuthor(id, copy: delivery.enrolmentCopy, master, tables) else {
             return delivery.edits.map { EditsTaken.Outcome(for: $0, .pending, .deviceUnknown) }
         }
+        if let era = delivery.era, try era < tables.history.position().era {
+            let reason: EditReason = author.user.isConfirmed ? .restored : .unconfirmed
+            return delivery.edits.map { EditsTaken.Outcome(for: $0, .pending, reason) }
+        }
         var intake = try EditIntake(from: author, master, tables)
         return try delivery.edits.map { try intake.take($0, piece: delivery.piece) }
     }

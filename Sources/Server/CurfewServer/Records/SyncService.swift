@@ -21,6 +21,9 @@ struct SyncService: DeviceFacing {
             let namesOnly = try authority(tables, call).isRestricted(enrolment)
             let held = try tables.holdings.all(of: id)
             var (manifest, bodies) = try page(for: request, of: enrolment, access, held, namesOnly: namesOnly, tables)
+            if let asked = request.era, case let era = try tables.history.position().era, era > asked {
+                manifest.era = era
+            }
             if !manifest.more { try complete(&manifest, for: enrolment, access, tables) }
             let holdings = held.after(request, answeredWith: manifest, from: access)
             return (manifest, bodies, holdings == held ? nil : holdings)

@@ -1,0 +1,103 @@
+import CurfewCore
+import CurfewRig
+import CurfewSystem
+import CurfewTraits
+import Testing
+
+/// Edits that the server applied after its backup, and whose results no sync has brought.
+@Suite(.blocking) struct AppliedEditTests {
+    private let clinic: Clinic
+    private var site: Site { clinic.site }
+    private var device: Device { clinic.amara }
+
+    init() throws {
+        clinic = try Clinic()
+        try site.operate("backup", site.folder["backup"]).success()
+    }
+
+    private func applyWithoutSync(_ edits: String...) throws {
+        try device.run("sync").success()
+        site.network.on("sync") { _ in Gateway.lost }
+        for edit in edits { try device.run(edit).success() }
+        try eventually("the server has them") { try outbox().isEmpty }
+    }
+
+    private func outbox() throws -> [String] {
+        try device.outbox().map { "\($0.state.text) \($0.reason.text)" }
+    }
+
+    private func restore(withJournal: Bool = false) throws {
+        try site.loseAndRestore(withJournal: withJournal)
+        if !withJournal { try site.admin("user confirm --all --with-devices") }
+    }
+
+    private func settle() throws {
+        site.network.on("sync", nil)
+        for _ in 0..<2 { try device.run("sync").success() }
+        #expect(try outbox() == [])
+    }
+
+    @Test(arguments: [true, false]) func theyOutlastARestore(withJournal: Bool) throws {
+        let scan = String(repeating: "0123456789", count: 120_000)
+        try device.run("put me/pin code=old").success()
+        try applyWithoutSync(
+            "put me/pin code=new", "set me/pin bank=north", "set care/1 dose=9",
+            "put me/scan --file \(site.folder.write("scan", scan))")
+        try restore(withJournal: withJournal)
+        try settle()
+        let pin = try device.run("get me/pin").json.fields
+        #expect(try pin.code == "new" && pin.bank == "north" && clinic.fields("1").dose == "9")
+        #expect(try device.text(of: "me/scan") == scan)
+        #expect(try !device.folder.files(in: "state").contains { $0.contains("outbox/documents/") })
+    }
+
+    @Test func laterEditsDoNotOvertakeThem() throws {
+        try applyWithoutSync("put me/gone code=1", "set care/1 dose=9")
+        site.network.on("edits") { _ in Gateway.lost }
+        for edit in ["rm me/gone", "set care/1 dose=5"] { try device.run(edit).success() }
+        try restore()
+        let returns = "return/records"
+        site.network.on(returns) { _ in Gateway.lost }
+        site.network.on("edits", nil)
+        try device.run("sync")
+        #expect(try outbox() == ["pending restored", "pending restored"])
+        site.network.on(returns, nil)
+        try settle()
+        #expect(try clinic.fields("1").dose == "5" && device.run("get me/gone").error.code == "not_found")
+    }
+
+    @Test func anUndoIsNotRepeatedInAnotherHistory() throws {
+        try device.run("put me/pin code=1").success()
+        try site.operate("backup", site.folder["backup"]).success()
+        for code in [2, 3] { try device.run("put me/pin code=\(code)").success() }
+        try applyWithoutSync("undo me/pin")
+        try restore()
+        try settle()
+        #expect(try device.run("get me/pin").json.fields.code == "3")
+    }
+
+    @Test func onlyTheLastVersionOfADocumentIsKept() throws {
+        let puts = try ["a", "b", "c"].map { try "put me/scan --file \(site.folder.write($0, $0))" }
+        try applyWithoutSync(puts[0], puts[1], puts[2])
+        #expect(try device.folder.files(in: "state").count { $0.contains("outbox/documents/") } == 1)
+    }
+
+    @Test func aSyncUnderAVerdictFromBeforeTheRestoreRemovesNothing() throws {
+        site.network.on("checkin") { _ in Gateway.lost }
+        try site.operate("backup", site.folder["backup"]).success()
+        try device.run("put me/pin code=1").success()
+        try eventually("the server has it") { try outbox().isEmpty }
+        try restore()
+        let pages = Guarded(0)
+        site.network.on("sync") { passage in
+            let reply = try passage.forward()
+            if reply.status == 200 { pages.withLock { $0 += 1 } }
+            return reply
+        }
+        try device.run("put me/other code=2").success()
+        try eventually("a page is fetched") { pages.current > 0 }
+        site.network.on("checkin", nil)
+        try settle()
+        #expect(try device.run("get me/pin").json.fields.code == "1")
+    }
+}
