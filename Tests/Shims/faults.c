@@ -10,7 +10,7 @@
 //   fail-write   writes fail (EROFS)
 //   no-network   connecting fails (ENETUNREACH)
 //   dead-sockets connections made before the switch send nothing, as after a change of network
-//   hold-sync    syncs wait, and `held` is made
+//   hold-sync    syncs wait, and `held` is made. If it holds a text, only those of files with that in their path
 //   hold-kdf     Argon2 waits
 //   cut          holds N: the Nth write from now is torn in half, and the program is killed
 //   point        holds N and a mishap, for the Nth call from now that changes the disk. Each such call is listed in
@@ -174,10 +174,15 @@ int unlink(const char *path) {
     return is_on("fail-unlink") && strstr(path, "cache.db") ? fail(EIO) : REAL(unlink)(path);
 }
 
+static int is_held(int file) {
+    char part[16] = "", path[PATH_SIZE] = "";
+    return is_on("hold-sync") && (!holds("hold-sync", part) || strstr(path_behind(file, path), part));
+}
+
 int fdatasync(int file) {
     POINT(NULL, file);
-    if (is_on("hold-sync")) mark("held");
-    while (is_on("hold-sync")) usleep(5000);
+    if (is_held(file)) mark("held");
+    while (is_held(file)) usleep(5000);
     return is_on("fail-sync") ? fail(EIO) : REAL(fdatasync)(file);
 }
 

@@ -26,6 +26,10 @@ import Testing
         try device.outbox().map { "\($0.state.text) \($0.reason.text)" }
     }
 
+    private func documentsInOutbox() throws -> Int {
+        try device.folder.files(in: "state").count { $0.contains("outbox/documents/") }
+    }
+
     private func restore(withJournal: Bool = false) throws {
         try site.loseAndRestore(withJournal: withJournal)
         if !withJournal { try site.admin("user confirm --all --with-devices") }
@@ -48,7 +52,7 @@ import Testing
         let pin = try device.run("get me/pin").json.fields
         #expect(try pin.code == "new" && pin.bank == "north" && clinic.fields("1").dose == "9")
         #expect(try device.text(of: "me/scan") == scan)
-        #expect(try !device.folder.files(in: "state").contains { $0.contains("outbox/documents/") })
+        #expect(try documentsInOutbox() == 0)
     }
 
     @Test func laterEditsDoNotOvertakeThem() throws {
@@ -79,7 +83,21 @@ import Testing
     @Test func onlyTheLastVersionOfADocumentIsKept() throws {
         let puts = try ["a", "b", "c"].map { try "put me/scan --file \(site.folder.write($0, $0))" }
         try applyWithoutSync(puts[0], puts[1], puts[2])
-        #expect(try device.folder.files(in: "state").count { $0.contains("outbox/documents/") } == 1)
+        #expect(try documentsInOutbox() == 1)
+    }
+
+    /// A read waits for its audit event to reach the disk, between finding the record and opening its file.
+    @Test func aDocumentOpensThoughASyncTakesItOutOfTheOutboxMeanwhile() throws {
+        try applyWithoutSync("put care/1/wound --file \(site.folder.write("photo", "pixels"))")
+        try device.run("checkin").success()
+        try device.daemon.set(.holdSync, "/events")
+        let reading = try device.launch("cat care/1/wound", json: false)
+        try eventually("the read waits") { device.daemon.isHeld }
+        site.network.on("sync", nil)
+        let syncing = try device.launch("sync")
+        try eventually("the outbox lets go of it") { try documentsInOutbox() == 0 }
+        try device.daemon.clear(.holdSync)
+        #expect(try reading.finish().text == "pixels" && syncing.finish().status == 0)
     }
 
     @Test func aSyncUnderAVerdictFromBeforeTheRestoreRemovesNothing() throws {

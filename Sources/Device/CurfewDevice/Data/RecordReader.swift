@@ -89,15 +89,21 @@ package struct RecordReader {
 
     package func document(at typed: String) throws -> OpenDocument {
         let stretch = OpenStretch(asOfNow: enrolment.gate)
-        do {
-            let (_, record, _) = try record(at: typed, mayNameField: true, asDocument: true)
-            guard let key = DocumentKey(record) else { throw SealedRecord.damaged }
-            return OpenDocument(
-                stretch: stretch, reader: try enrolment.device.outbox.reader(of: key) ?? cache.reader(of: key),
-                enrolment: enrolment)
-        } catch {
+        do { return OpenDocument(stretch: stretch, reader: try reader(at: typed), enrolment: enrolment) } catch {
             enrolment.mendCacheSoon()
             throw error
+        }
+    }
+
+    /// A sync can replace the file after the record is read, as when a document leaves the outbox. So a file counts as
+    /// missing only if the record still names it afterwards.
+    private func reader(at typed: String, after missed: String? = nil) throws -> DocumentReader {
+        let (_, record, _) = try record(at: typed, mayNameField: true, asDocument: true)
+        guard let key = DocumentKey(record) else { throw SealedRecord.damaged }
+        do {
+            return try enrolment.device.outbox.reader(of: key) ?? cache.reader(of: key)
+        } catch let failure as Failure where failure.code == .notFound && key.file != missed {
+            return try reader(at: typed, after: key.file)
         }
     }
 
