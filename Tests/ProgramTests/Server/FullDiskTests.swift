@@ -90,11 +90,12 @@ import Testing
         try device.wait(until: "unenrolled revoked")
         try site.admin("user suspend bela")
         try other.wait(until: "stale suspended")
+        // As the manual says, or it could take the room that a start lets go of.
+        filler.kill()
         try disk.start()
         #expect(try site.record(of: device).status == "revoked")
         try site.admin("user revoke bela")
 
-        filler.kill()
         try disk.empty()
         try eventually("it is well again") { try health() == 200 }
         try site.admin("put ward/new a=b")
