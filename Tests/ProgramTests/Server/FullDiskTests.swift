@@ -93,9 +93,11 @@ import Testing
         // As the manual says, or it could take the room that a start lets go of.
         filler.kill()
         try disk.start()
+        let nextFiller = try disk.fill()
         #expect(try site.record(of: device).status == "revoked")
         try site.admin("user revoke bela")
 
+        nextFiller.kill()
         try disk.empty()
         try eventually("it is well again") { try health() == 200 }
         try site.admin("put ward/new a=b")
