@@ -20,11 +20,16 @@ struct CheckInService: DeviceFacing {
 
     func checkIn(_ call: Call) async throws -> SignedReply {
         let message = try call.message()
-        guard let (snapshot, request) = try authenticate(message, as: CheckIn.self) else {
+        guard let snapshot = try claimedSender(of: message) else {
             let request = try message.unverified(CheckIn.self)
             try await history.heed(request.positions, in: store)
             return try unknown(message, nonce: request.nonce, call)
         }
+        // The check-ins of one turn of the queue take each step together. They then find that step's code in the processor's
+        // cache, and share a commit.
+        await Task.yield()
+        let request = try message.verify(CheckIn.self, .p256, key: snapshot.enrolment.publicKey)
+        await Task.yield()
         let id = snapshot.enrolment.id
         let verdict: Verdict?
         do {

@@ -21,13 +21,15 @@ extension DeviceFacing {
     func authenticate<Payload: Message>(_ message: JWS, as type: Payload.Type) throws -> (
         EnrolmentSnapshot, Verified<Payload>
     )? {
-        guard let id = message.keyId, let snapshot = try store.glance({ try $0.renewals.snapshot(of: id) }) else {
-            return nil
-        }
-        return (snapshot, try message.verify(type, .p256, key: snapshot.enrolment.publicKey))
+        try claimedSender(of: message).map { ($0, try message.verify(type, .p256, key: $0.enrolment.publicKey)) }
     }
 
-    /// The same, for a route that has no answer for a device that is not known.
+    /// The enrolment that a message names. Nothing of the message is verified yet.
+    func claimedSender(of message: JWS) throws -> EnrolmentSnapshot? {
+        try message.keyId.flatMap { id in try store.glance { try $0.renewals.snapshot(of: id) } }
+    }
+
+    /// For a route that has no answer for a device that is not known.
     func sender<Payload: Message>(of call: Call, _ type: Payload.Type) throws -> (
         id: String, request: Verified<Payload>
     ) {

@@ -110,8 +110,6 @@ final class Store: Sendable {
         if deadline != nil, writer.queueLength + (renewer?.queueLength ?? 0) >= Limits.requestsInHand {
             throw Self.slow
         }
-        // The other check-ins of this turn of the queue are verified first, so that they share one commit.
-        await Task.yield()
         return try await result(by: deadline) { answer in
             let waiting = WaitingRenewal(renewal: renewal, answer: answer)
             if let renewer { renewer.add(waiting) } else { writer.add([waiting]) }

@@ -3,6 +3,7 @@ import CurfewCore
 import CurfewSQLite
 import CurfewSystem
 import Dispatch
+import Glibc
 
 enum Urgency: Sendable {
     /// It takes access away. It waits for no long write, has a transaction of its own, and may use the `Reserve`.
@@ -48,6 +49,9 @@ final class Writer: @unchecked Sendable {
             now + seconds >= noted + ClockWatch.interval || now < (last ?? now) - ClockWatch.tolerance
         }
     }
+
+    /// A commit costs as much as several check-ins. So after one that some have shared, more get this long to gather.
+    private static let gatheringMicroseconds: UInt32 = 1000
 
     /// The last that this server stored in PostgreSQL. A write that finds it lost moves each "ends by".
     let lastCheckIn = Guarded<CheckInMark?>(nil)
@@ -168,6 +172,7 @@ final class Writer: @unchecked Sendable {
             [Urgency.usual, .withdrawal].map { ($0, waiting.batches.removeValue(forKey: $0)) }
         }
         for case (let urgency, let batch?) in short { commit(batch, urgency) }
+        if short.contains(where: { $1?.renewals.count ?? 0 > 1 }) { usleep(Self.gatheringMicroseconds) }
         guard withLong, let batch = waiting.withLock({ $0.batches.removeValue(forKey: .long) }) else { return }
         waiting.withLock { $0.isInLongWrite = true }
         defer { waiting.withLock { $0.isInLongWrite = false } }
