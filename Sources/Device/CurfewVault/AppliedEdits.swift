@@ -4,13 +4,27 @@ import CurfewSQLite
 /// Edits that the server has applied, until a sync brings their results. Till then the cache has nothing to give back to
 /// a server that has lost them, so they are kept to be sent again.
 package struct AppliedEdits {
+    package struct Row: Sendable {
+        package let tag: Bytes
+        let id: String
+        /// Nil unless it has a document here.
+        package let documentSize: Int64?
+    }
+
     let file: OutboxFile
 
     private static let columns = "enrolment, serial, id, tag, size, settles, file, signed"
 
     /// A sync that starts now brings their results.
-    package func all() throws -> [(tag: Bytes, edit: String)] {
-        try file.use { try $0.all("SELECT tag, id FROM applied") { ($0.bytes(), $0.text()) } } ?? []
+    package func all() throws -> [Row] {
+        let sql = "SELECT tag, id, CASE WHEN file IS NOT NULL THEN size END FROM applied"
+        return try file.use {
+            try $0.all(sql) { Row(tag: $0.bytes(), id: $0.text(), documentSize: $0.optionalInteger()) }
+        } ?? []
+    }
+
+    package func isEmpty() throws -> Bool {
+        try file.use { try $0.first("SELECT 1 FROM applied") { _ in true } == true } != true
     }
 
     package func hasAnyToRepeat(of enrolment: String) throws -> Bool {
@@ -19,11 +33,11 @@ package struct AppliedEdits {
     }
 
     /// With the overlays that end in them.
-    package func remove(_ synced: [(tag: Bytes, edit: String)]) throws {
+    package func remove(_ synced: [Row]) throws {
         guard !synced.isEmpty else { return }
         var files: [String?] = []
         try file.write { database in
-            for (tag, edit) in synced {
+            for (tag, edit) in synced.map({ ($0.tag, $0.id) }) {
                 files += try database.all("DELETE FROM overlays WHERE tag = ? AND edit = ? RETURNING file", tag, edit) {
                     $0.optionalText()
                 }

@@ -119,9 +119,15 @@ package final class Cache: Sendable {
         }
     }
 
-    package func hasAllDocuments() throws -> Bool {
-        let files = try read { try $0.all("SELECT file FROM \(Self.published) AND file IS NOT NULL") { $0.text() } }
-        return try documents.files().isSuperset(of: files)
+    /// By the record's tag.
+    package func sizesOfMissingDocuments() throws -> [Bytes: Int64] {
+        let wanted = try read {
+            try $0.all("SELECT file, tag, size FROM \(Self.published) AND file IS NOT NULL") {
+                (file: $0.text(), tag: $0.bytes(), size: $0.integer())
+            }
+        }
+        let files = try documents.files()
+        return Dictionary(wanted.filter { !files.contains($0.file) }.map { ($0.tag, $0.size) }) { $1 }
     }
 
     /// As of the last sync.

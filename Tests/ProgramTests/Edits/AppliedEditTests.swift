@@ -86,6 +86,35 @@ import Testing
         #expect(try documentsInOutbox() == 1)
     }
 
+    @Test func aDocumentThatTheServerLosesBeforeTheSyncStaysOnItsDevice() throws {
+        try applyWithoutSync("put me/scan --file \(site.folder.write("scan", "pixels"))")
+        let file = try site.folder["server/documents/" + site.query("SELECT id FROM files")]
+        try eventually("it has left the database") { try site.query("SELECT count(*) FROM pieces") == "0" }
+        try Files.move(file, to: site.folder["away"])
+        site.network.on("sync", nil)
+        #expect(try device.run("sync").error.code == "not_found" && device.text(of: "me/scan") == "pixels")
+        try Files.move(site.folder["away"], to: file)
+        try settle()
+        #expect(try device.text(of: "me/scan") == "pixels" && documentsInOutbox() == 0)
+    }
+
+    @Test func aSentDocumentDoesNotStandInForALaterVersionThatIsLost() throws {
+        try applyWithoutSync("put care/1/wound --file \(site.folder.write("photo", "pixels"))")
+        try site.admin("put care/1/wound --file", site.folder.write("photo", "later pixels"))
+        try Files.remove(site.folder["server/documents/" + site.query("SELECT id FROM files WHERE size = 12")])
+        site.network.on("sync", nil)
+        #expect(try device.run("sync").error.code == "not_found" && device.text(of: "care/1/wound") == "")
+        #expect(try documentsInOutbox() == 0)
+    }
+
+    @Test func anUndoThatNoSyncHasBroughtSaysSo() throws {
+        for code in [1, 2] { try device.run("put me/pin code=\(code)").success() }
+        try applyWithoutSync()
+        #expect(try device.run("undo me/pin").errors.contains("only after its next sync"))
+        try settle()
+        #expect(try device.run("get me/pin").json.fields.code == "1")
+    }
+
     /// A read waits for its audit event to reach the disk, between finding the record and opening its file.
     @Test func aDocumentOpensThoughASyncTakesItOutOfTheOutboxMeanwhile() throws {
         try applyWithoutSync("put care/1/wound --file \(site.folder.write("photo", "pixels"))")

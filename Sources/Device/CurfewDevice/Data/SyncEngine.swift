@@ -90,7 +90,7 @@ final class SyncEngine: Sendable {
             return nil
         }
         let outcome = Result {
-            guard let mark = cache.mark(), mark.stamp == stamp, !isForced, try device.outbox.applied.all().isEmpty,
+            guard let mark = cache.mark(), mark.stamp == stamp, !isForced, try device.outbox.applied.isEmpty(),
                 !isAsked || isSettled(at: stamp)
             else { return try fetch(after: verdict) }
             if verdict.time != mark.time { _ = try cache.update { try $0.confirmMark(at: verdict.time) } }
@@ -102,7 +102,7 @@ final class SyncEngine: Sendable {
 
     /// A sync also mends a document that was deleted, and whatever else cannot be read.
     private func isSettled(at stamp: String) -> Bool {
-        state.current.settled == stamp && (try? cache.hasAllDocuments()) == true
+        state.current.settled == stamp && (try? cache.sizesOfMissingDocuments())?.isEmpty == true
     }
 
     private func fetch(after verdict: Verdict) throws {
@@ -122,7 +122,7 @@ final class SyncEngine: Sendable {
         if (try? outcome.get()) == true { state.withLock { $0.changes += 1 } }
         let followed = Result {
             guard let page = published.current else { return }
-            try device.outbox.applied.remove(sent)
+            try device.outbox.applied.remove(unneeded(among: sent, after: outcome))
             try fetchWaitingEdits(as: page.waiting)
         }
         _ = try outcome.get()
@@ -131,6 +131,16 @@ final class SyncEngine: Sendable {
             state.withLock { $0.isForced = true }
             throw error
         }
+    }
+
+    /// The outbox may have the only copy of a document that the server has lost. Without a key, only its size tells that from
+    /// a later version.
+    private func unneeded(among sent: [AppliedEdits.Row], after sync: Result<Bool, any Error>) throws -> [AppliedEdits
+        .Row]
+    {
+        guard case .failure(let failure as Failure) = sync, failure.code == .notFound else { return sent }
+        let lost = try cache.sizesOfMissingDocuments()
+        return sent.filter { $0.documentSize == nil || $0.documentSize != lost[$0.tag] }
     }
 
     private func fetchWaitingEdits(as mark: String?) throws {

@@ -21,6 +21,7 @@ struct SyncService: DeviceFacing {
             let namesOnly = try authority(tables, call).isRestricted(enrolment)
             let held = try tables.holdings.all(of: id)
             var (manifest, bodies) = try page(for: request, of: enrolment, access, held, namesOnly: namesOnly, tables)
+            // The page goes too, for a device of another maker that ignores `era` and gives nothing back.
             if let asked = request.era, case let era = try tables.history.position().era, era > asked {
                 manifest.era = era
             }
