@@ -55,6 +55,13 @@ import Testing
         #expect(try site.admin("today").concerns.items.first { $0.kind == "stopped" }?["count"] == 2)
     }
 
+    @Test func aRestoredServerKnowsOfTheBackupThatItCameFrom() throws {
+        let site = try Site()
+        try site.operate("backup", site.folder["backup"]).success()
+        try site.loseAndRestore(withJournal: true)
+        #expect(try kinds(at: site) == [])
+    }
+
     @Test func aFeedAndABackupAreListedOnceTheyAreLate() throws {
         let site = try Site()
         let token = try site.admin("token add night --role feed").token.text

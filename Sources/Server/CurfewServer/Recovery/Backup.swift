@@ -16,7 +16,7 @@ package struct Backup: Sendable {
     package func write(to path: String) async throws -> [String] {
         let server = try OpenFolder(folder)
         defer { server.store.close() }
-        let warnings = try copy(to: path, server.configuration)
+        let warnings = try copy(to: path, server.configuration, at: server.store.clock())
         try await server.store.write { try Self.note(in: $0, server.master) }
         try requireKeyElsewhere(for: path)
         guard server.journal.path.hasPrefix(folder.path + "/") else { return warnings }
@@ -30,8 +30,12 @@ package struct Backup: Sendable {
     }
 
     static func note(in tables: Tables, _ master: MasterKey) throws {
-        try tables.save(setting: timeSetting, Bytes(String(tables.now).utf8))
+        try save(time: tables.now, in: tables)
         try AuditLog(master: master, tables: tables).record("backup", by: AuditLog.server)
+    }
+
+    private static func save(time: Int64, in tables: Tables) throws {
+        try tables.save(setting: timeSetting, Bytes(String(time).utf8))
     }
 
     /// Tells its backups from those of another Curfew.
@@ -40,7 +44,7 @@ package struct Backup: Sendable {
     }
 
     /// Returns warnings.
-    func copy(to path: String, _ configuration: ServerConfiguration) throws -> [String] {
+    func copy(to path: String, _ configuration: ServerConfiguration, at now: Int64) throws -> [String] {
         let (snapshot, target) = ("\(folder.path)/snapshot.db", Files.resolved(path))
         guard ![folder.path, folder.keys, folder.documents].contains(Files.parent(of: target)) else {
             throw Failure.invalid(
@@ -67,7 +71,11 @@ package struct Backup: Sendable {
         var lost: [String] = []
         try Files.replace(target) { out in
             try BackupFile.write(to: out, for: folder.read(.backupRecipient).revealed()) { add in
-                lost = try Self.addDocuments(in: snapshot, from: configuration.documents, by: add)
+                lost = try Self.change(snapshot, with: configuration.documents) { tables in
+                    // A server that is restored from this backup then knows of it.
+                    try Self.save(time: now, in: tables)
+                    return try Self.addDocuments(in: tables, by: add)
+                }
                 try add("curfew.db", Files.open(snapshot))
                 try add("backup.origin", Files.open(folder.origin))
                 for name in others { try add(name, Files.open("\(folder.path)/\(name)")) }
@@ -79,13 +87,19 @@ package struct Backup: Sendable {
         ]
     }
 
+    /// Leaves the changes in the snapshot's own file.
+    private static func change<Value>(_ snapshot: String, with store: DocumentStore?, _ body: (Tables) throws -> Value)
+        throws -> Value
+    {
+        let database = try Database(path: snapshot)
+        defer { database.checkpoint() }
+        return try body(Tables(database, survey: Guarded(nil), documents: store))
+    }
+
     /// The folder only gains on the snapshot, but for what is deleted. The snapshot is told of that, so that a restore takes
     /// no such document for whole. Returns the paths of those that a record still has.
-    private static func addDocuments(
-        in snapshot: String, from store: DocumentStore?, by add: (String, Descriptor) throws -> Void
-    ) throws -> [String] {
-        let database = try Database(path: snapshot)
-        let tables = Tables(database, survey: Guarded(nil), documents: store)
+    private static func addDocuments(in tables: Tables, by add: (String, Descriptor) throws -> Void) throws -> [String]
+    {
         guard let (documents, mark) = try tables.pieces.folderInUse() else { return [] }
         try documents.require(mark)
         // The folder that is here goes on changing, so it must not pass for the one that a restore makes.
@@ -106,7 +120,6 @@ package struct Backup: Sendable {
         }
         try documents.require(mark)
         for id in missing { try tables.documents.markAsLost(id) }
-        database.checkpoint()
         return try missing.filter { try tables.documents.object(holding: $0) != nil }.map(documents.file)
     }
 

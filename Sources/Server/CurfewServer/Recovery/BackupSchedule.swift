@@ -61,7 +61,7 @@ final class BackupSchedule: Sendable {
 
     private func makeIfDue(on server: Server) async throws {
         let now = server.clock()
-        // A restored database does not know of the backup that it came from.
+        // A restored database does not know of the backups after the one that it came from.
         let isUnrecorded =
             try !hasLooked.current && server.store.glance(Backup.lastTime) ?? 0 <= now - settings.seconds
         let isMade = try await WorkPool.files.run { [self] in
@@ -85,7 +85,7 @@ final class BackupSchedule: Sendable {
             guard isUnrecorded || earlier.last.map({ $0 <= name(at: now - settings.seconds) }) ?? true else {
                 return false
             }
-            let lacks = try backup.copy(to: "\(settings.folder)/\(name(at: now))", server.configuration)
+            let lacks = try backup.copy(to: "\(settings.folder)/\(name(at: now))", server.configuration, at: now)
             for text in lacks { log(text) }
             // An older one may have the last copy.
             guard lacks.isEmpty else {
