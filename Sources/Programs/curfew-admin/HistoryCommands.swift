@@ -36,7 +36,9 @@ enum HistoryCommands {
                 "Undoing revision \(report.revision), by \(report.actor): \(report.added) added, \(report.updated) updated, \(report.removed) removed."
             ]
                 + (isVoid ? ["Its records are already as before, or were purged, which cannot be undone."] : [])
-                + (report.keptCount == 0 ? [] : ["Not or only partly undone, as they were changed again: \(kept)"])
+                + (report.keptCount == 0
+                    ? []
+                    : ["Not or only partly undone, as they were changed again or their old content is gone: \(kept)"])
                 + (report.dryRun ? ["This was a dry run: nothing was changed."] : [])
         }
     }

@@ -137,7 +137,7 @@ import Testing
         try device.run("rm me/old").success()
 
         let warnings = try site.loseAndRestore(withJournal: true).warnings.items.map(\.text)
-        #expect(warnings.contains { $0.hasSuffix("put these again: \"ward/plan\".") }, "\(warnings)")
+        #expect(warnings.contains { $0.hasSuffix("put them again: \"ward/plan\".") }, "\(warnings)")
         for device in [device, try anotherDevice()] {
             #expect(try names(on: device) == ["later/note", "ward/anna", "ward/door"])
             #expect(try device.run("get ward/anna").json.fields.bed == "7")

@@ -4,13 +4,14 @@ import CurfewSystem
 
 struct RecoveryOutcome: Sendable {
     var replayed = 0
-    /// The shared documents that were put after the copy was made, and are now removed.
+    /// The shared documents whose content the copy lacks, and that are now removed.
     var lostDocuments: [String] = []
 
     var documentWarning: String? {
         guard !lostDocuments.isEmpty else { return nil }
         let names = lostDocuments.prefix(20).map(\.quoted).joined(separator: ", ")
-        return "The journal does not hold the content of shared documents, so put these again: \(names)"
+        return
+            "The content of these shared documents is in neither the backup nor the journal, so put them again: \(names)"
             + (lostDocuments.count > 20 ? " and \(lostDocuments.count - 20) more, which the audit log names." : ".")
     }
 }
