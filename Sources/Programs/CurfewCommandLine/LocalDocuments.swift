@@ -13,7 +13,7 @@ package struct LocalDocuments {
     }
 
     package static let emptyInput = Failure.invalid(
-        "The input is empty, so nothing was changed.", hint: "Check the program that feeds it.")
+        "The input is empty, so nothing was changed.", hint: "Check the program that feeds it, or add --allow-empty.")
 
     package let collection: String
     /// For a folder, what every name starts with.
@@ -41,6 +41,15 @@ package struct LocalDocuments {
         default:
             try add(path, as: name, size: nil)
         }
+    }
+
+    /// A folder often has an empty file or two, so there only one that would blank a document is refused.
+    package func refuseEmptyFiles(replacing names: Set<String>) throws {
+        let empty = documents.first { $0.size == 0 && (folder == nil || names.contains($0.path.name)) }
+        guard let empty else { return }
+        throw Failure.invalid(
+            "The file is empty, so nothing was changed.", hint: "Check the program that wrote it, or add --allow-empty."
+        ).located(in: empty.file, line: nil)
     }
 
     private mutating func walk(_ path: String, as prefix: String) throws {

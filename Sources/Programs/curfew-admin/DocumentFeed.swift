@@ -32,7 +32,7 @@ struct DocumentFeed {
             }
             (rehearsal, plan) = try rehearse(items)
         }
-        if !call.has("allow-empty") { try refuseEmptyFiles(replacing: Set(plan.updated)) }
+        if !call.has("allow-empty") { try local.refuseEmptyFiles(replacing: Set(plan.updated)) }
         guard !isDry else { return try rehearsal.print() }
         if let refusal = plan.refusal { throw refusal }
 
@@ -46,15 +46,6 @@ struct DocumentFeed {
         for item in items { try feed.add(item) }
         _ = try feed.finish(folder: local.folder, prune: call.has("prune"))
         try feed.print()
-    }
-
-    /// A folder often has an empty file or two, so there only one that would blank a document is refused.
-    private func refuseEmptyFiles(replacing names: Set<String>) throws {
-        let empty = local.documents.first { $0.size == 0 && (local.folder == nil || names.contains($0.path.name)) }
-        guard let empty else { return }
-        throw Failure.invalid(
-            "The file is empty, so nothing was changed.", hint: "Check the program that wrote it, or add --allow-empty."
-        ).located(in: empty.file, line: nil)
     }
 
     private func rehearse(_ items: [ImportBatch.Item]) throws -> (Feed, ImportReport) {

@@ -28,6 +28,7 @@ enum EditCommands {
         example: "curfew put me/mail username=amara --generate password",
         options: [
             Option("file", "PATH", help: "Store this file, or each file in this folder, as a document."),
+            Option("allow-empty", help: "Accept a file with nothing in it."),
             Option("generate", "FIELD", help: "Give this field a random password. Alone, it keeps the other fields."),
         ]
     ) { call in
@@ -67,6 +68,11 @@ enum EditCommands {
 
     private static func put(_ local: LocalDocuments, _ call: Invocation) async throws {
         call.console.warn(local.warnings)
+        let mayBeEmpty = call.has("allow-empty")
+        if !mayBeEmpty, local.documents.contains(where: { $0.size == 0 }) {
+            let names = try await local.folder == nil ? [] : namesWithContent(in: local.collection, call)
+            try local.refuseEmptyFiles(replacing: names)
+        }
         var stored: [String] = []
         var reports: [StatusReport] = []
         var done = 0
@@ -87,7 +93,9 @@ enum EditCommands {
             let report = try await call.client.edit(document: document.path.text) { count in
                 let piece = Secret(taking: try SecretBytes(capacity: count) { try file.read(into: $0) })
                 let done = sent.withLock { exchange(&$0, with: $0 + piece.bytes.count) }
-                guard done + piece.bytes.count > 0 || document.size != nil else { throw LocalDocuments.emptyInput }
+                guard done + piece.bytes.count > 0 || document.size != nil || mayBeEmpty else {
+                    throw LocalDocuments.emptyInput
+                }
                 call.console.progress.show("Storing", done: done, of: document.size ?? 0, as: spoken)
                 return piece
             }
@@ -107,6 +115,12 @@ enum EditCommands {
         }
         if !call.console.isJSON { try call.console.result(stored) { Array(lines.dropLast()) } }
         try call.show(edit: worst, ["stored": stored], done: lines.last ?? "", unchanged: "Nothing has changed.")
+    }
+
+    private static func namesWithContent(in collection: String, _ call: Invocation) async throws -> Set<String> {
+        let entries = try await call.unlocking { try await call.client.entries(in: nil) }
+        let paths = try entries.filter { $0.size != 0 }.map { try RecordPath($0.path) }
+        return Set(paths.filter { $0.collection == collection }.map(\.name))
     }
 
     private static func unfinished(after done: Int, of local: LocalDocuments) -> String {

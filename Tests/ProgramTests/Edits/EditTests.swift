@@ -7,6 +7,26 @@ import CurfewTraits
 import Testing
 
 @Suite(.blocking) struct EditTests {
+    @Test func anEmptyFileBlanksNoDocumentUnasked() throws {
+        let site = try Site()
+        let device = try site.enrolledDevice()
+        try device.unlock().success()
+        let folder = site.folder["scans"]
+        try Files.makeFolder(folder)
+        try site.folder.write("scans/front", "pixels")
+        let blank = try site.folder.write("scans/blank", "")
+        for _ in 0..<2 { try device.run("put me/scans --file", folder).success() }
+        #expect(try device.run("put me/new --file", blank).error.code == "invalid_input")
+        try site.folder.write("scans/front", "")
+        #expect(try device.run("put me/scans --file", folder).error.code == "invalid_input")
+        #expect(try device.text(of: "me/scans/front") == "pixels")
+        try device.run("put me/scans --allow-empty --file", folder).success()
+        #expect(try device.launch("cat me/scans/front", json: false).finish().status == 0)
+        #expect(try device.text(of: "me/scans/front") == "")
+        #expect(try device.run("put me/piped --file /dev/null").error.code == "invalid_input")
+        #expect(try device.run("put me/piped --allow-empty --file /dev/null").success().changed == true)
+    }
+
     @Test func offlineWorkShowsAsUnsentAndReachesTheOffice() throws {
         let clinic = try Clinic()
         let (site, device) = (clinic.site, clinic.amara)
